@@ -1,0 +1,1 @@
+"""Wikipedia and log analytics on an embedded MapReduce core."""

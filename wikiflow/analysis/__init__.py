@@ -1,0 +1,1 @@
+"""What is done with results: sampling, the mixture fit, plots."""

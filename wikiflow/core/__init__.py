@@ -1,0 +1,1 @@
+"""Steps, the shuffle and counters. Knows nothing of Wikipedia, logs, Hadoop or click."""

@@ -1,0 +1,69 @@
+/* A growing array of bytes that needs no GIL. Check `failed` once, at the end. */
+#ifndef WIKIFLOW_BUFFER_H
+#define WIKIFLOW_BUFFER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "wikiflow needs a little-endian processor"
+#endif
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+    bool failed;
+} Buffer;
+
+static inline uint64_t load64(const void *from) {
+    uint64_t word;
+    memcpy(&word, from, 8);
+    return word;
+}
+
+static inline void store64(void *to, uint64_t word) { memcpy(to, &word, 8); }
+
+static __attribute__((noinline, unused)) uint8_t *buffer_grow(Buffer *buffer, size_t more) {
+    size_t capacity = buffer->size + more + 64;
+    if (capacity < buffer->capacity * 2) capacity = buffer->capacity * 2;
+    uint8_t *data = realloc(buffer->data, capacity);
+    if (!data) {
+        buffer->failed = true;
+        return NULL;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return data + buffer->size;
+}
+
+/* The end of the buffer, with room for `more` bytes; NULL if memory ran out. */
+static inline uint8_t *buffer_reserve(Buffer *buffer, size_t more) {
+    return likely(buffer->capacity - buffer->size > more) ? buffer->data + buffer->size : buffer_grow(buffer, more);
+}
+
+static inline void buffer_append(Buffer *buffer, const void *data, size_t size) {
+    uint8_t *room = buffer_reserve(buffer, size);
+    if (unlikely(!room || !size)) return;
+    memcpy(room, data, size);
+    buffer->size += size;
+}
+
+/* Appends zeros until the buffer is `size` long. */
+static inline void buffer_pad(Buffer *buffer, size_t size) {
+    uint8_t *room = size > buffer->size ? buffer_reserve(buffer, size - buffer->size) : NULL;
+    if (!room) return;
+    memset(room, 0, size - buffer->size);
+    buffer->size = size;
+}
+
+static inline void buffer_free(Buffer *buffer) {
+    free(buffer->data);
+    *buffer = (Buffer){0};
+}
+
+#endif

@@ -1,0 +1,59 @@
+"""How input reaches a step: a source has splits, a split has chunks, and a chunk parses to a batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole records that have been read but not parsed.
+
+    `parse` is the costly half of reading. Chunks are parsed in any order, on any thread, and it is
+    picklable, so that a record step can send it to a process. It returns one batch.
+    """
+
+    parse: Callable[[], Any]
+    stored_bytes: int = 0  # how much of the source's `size` this chunk used up, for progress
+
+
+class Split(Protocol):
+    """A picklable part of the input that one task can read alone."""
+
+    @property
+    def size(self) -> int:
+        """Its bytes as stored; 0 if unknown."""
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        """Read, decompress and cut into chunks of about `chunk_bytes`: the serial half, so keep it thin.
+
+        Yields at least one chunk, so that an empty input still gives its columns.
+        """
+
+
+class Source(ABC):
+    """A job's input. Its splits, and their chunks, are in input order."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """Its bytes as stored; 0 if unknown."""
+
+    @abstractmethod
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        """Parts of about `split_bytes` where the format allows it. None asks for no cuts within a file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenation(Source):
+    """Several sources, one after another."""
+
+    sources: Sequence[Source]
+
+    @property
+    def size(self) -> int:
+        return sum(source.size for source in self.sources)
+
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        return [split for source in self.sources for split in source.splits(split_bytes)]

@@ -1,0 +1,80 @@
+"""The steps of a job. A job is the graph that ends in its last step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from wikiflow.core.source import Source
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Batches: TypeAlias = Iterator["pl.DataFrame"]
+Mapper: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame | Iterable[pl.DataFrame]"]
+Combiner: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame"]
+Reducer: TypeAlias = Callable[[Batches], Iterable["pl.DataFrame"]]
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column to group or sort by. Nulls come first, and text sorts by code point.
+
+    With `natural`, text that is a plain integer sorts by value, before all other text. It is still
+    compared as typed: `007` is text, and differs from `7`.
+    """
+
+    column: str
+    descending: bool = False
+    natural: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Map, then combine, shuffle and reduce, on batches of columns. Each part is optional.
+
+    `mapper` turns a batch into a batch, or yields several. `combiner` shrinks a mapper's batch; it keeps
+    the columns, and must not change the result. Both run on many threads at once.
+
+    `reducer` is called for each range of groups with their batches, sorted by `group_by` and then
+    `sort_by`; rows with equal keys keep their input order. A group may span many batches, but never two
+    calls. With no `group_by`, one call sees all rows, and with no `sort_by` either it sees them in input
+    order, with no shuffle. There is always at least one batch, which may be empty.
+    """
+
+    inputs: Node | Sequence[Node]
+    _: KW_ONLY
+    mapper: Mapper | None = None
+    combiner: Combiner | None = None
+    reducer: Reducer | None = None
+    group_by: Sequence[str | Key] = ()
+    sort_by: Sequence[str | Key] = ()
+    name: str = ""
+
+
+Node: TypeAlias = Source | Step
+
+
+class Stored(Source):
+    """A step's result, kept until the run ends. Any number of later steps may read it."""
+
+    rows: int
+    schema: pl.Schema
+
+
+class Flow(Protocol):
+    """What a job sees of its runner. It lets one step's result decide what the next steps are."""
+
+    @property
+    def spare_memory(self) -> int:
+        """The bytes that a job may hold for its mappers to share, such as one side of a join."""
+
+    def store(self, node: Node) -> Stored:
+        """Run a step now, and keep its result on disk."""
+
+    def batches(self, stored: Stored) -> Batches:
+        """Read a stored result here, in order."""
+
+    def collect(self, node: Node) -> pl.DataFrame:
+        """Run a step now, and return its whole result, which should be small."""

@@ -1,0 +1,50 @@
+"""What every input format offers to jobs, and the options that say how files are read."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from wikiflow.core.options import option
+from wikiflow.core.source import Source
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FRACTIONAL_TIMES = "times with a fraction"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read inputs. Every job takes these."""
+
+    columns: str | None = option(
+        None, "Column names for a table with no header, comma-separated.", metavar="A,B"
+    )
+
+
+@dataclass(frozen=True)
+class Select:
+    """A column to read. `as_time` parses it to core.arrow.TIME; a time that can't be is a bad record."""
+
+    column: str
+    as_time: bool = False
+
+
+class Reader(ABC):
+    """One input whose format has been recognised. It holds no open file."""
+
+    kind: ClassVar[str]  # "revisions" (dumps and mediawiki_history), "table", "log" or "pairs"
+
+    name: str  # for messages
+    schema: Mapping[str, pl.DataType]  # all the columns on offer; a text table's are String, as typed
+
+    @classmethod
+    @abstractmethod
+    def source(cls, readers: Sequence[Self], select: Mapping[str, Select]) -> Source:
+        """The selected columns, under the mapping's keys, of consecutive inputs with one schema.
+
+        Its chunks count RECORDS_READ, each record that they drop, and FRACTIONAL_TIMES.
+        """

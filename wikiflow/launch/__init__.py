@@ -1,0 +1,1 @@
+"""From a request (flags, YAML or a Python call) to a published result."""

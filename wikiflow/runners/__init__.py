@@ -1,0 +1,1 @@
+"""Runners schedule tasks and move their blocks."""

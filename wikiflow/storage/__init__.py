@@ -1,0 +1,1 @@
+"""Files on disk, HDFS and S3, and atomic publishing."""

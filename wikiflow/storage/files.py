@@ -1,0 +1,161 @@
+"""Finding input files, and reading their bytes as stored."""
+
+import glob
+import io
+import os
+import stat
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from wikiflow.core.errors import InputError, UsageError
+
+STANDARD_STREAM = "-"
+RUN_RECORD_SUFFIX = ".run.json"
+
+
+class File(ABC):
+    """An input as it was when the run began. All but pipes can be pickled, and opened many times."""
+
+    name: str
+    size: int  # 0 for a pipe
+    modified_ns: int
+    seekable: bool = True
+
+    @abstractmethod
+    def open(self) -> BinaryIO:
+        """Its first `size` bytes: what is appended during the run is left for the next."""
+
+    def peek(self) -> BinaryIO:
+        """Open it to look at its start, leaving a pipe unconsumed."""
+        return self.open()
+
+
+@dataclass(frozen=True)
+class LocalFile(File):
+    name: str
+    size: int
+    modified_ns: int
+    identity: tuple[int, int]
+
+    def open(self) -> BinaryIO:
+        raw = io.FileIO(self.name)
+        status = os.fstat(raw.fileno())
+        if (status.st_dev, status.st_ino) != self.identity:
+            raw.close()
+            raise InputError(f"{self.name} was rotated or replaced during the run. Run it again.")
+        return io.BufferedReader(_FixedSize(raw, self))
+
+
+class _FixedSize(io.RawIOBase):
+    def __init__(self, raw: io.FileIO, file: LocalFile) -> None:
+        self._raw, self._file, self._position = raw, file, 0
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        wanted = min(len(buffer), self._file.size - self._position)
+        if wanted <= 0:
+            return 0
+        got = os.preadv(self._raw.fileno(), [memoryview(buffer)[:wanted]], self._position)
+        if not got:
+            raise InputError(f"{self._file.name} was truncated during the run. Run it again.")
+        self._position += got
+        return got
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class Pipe(File):
+    """Standard input or a FIFO. It is read once; what `peek` read is replayed."""
+
+    seekable = False
+
+    def __init__(self, path: str) -> None:
+        self.name = "standard input" if path == STANDARD_STREAM else path
+        self.size = self.modified_ns = 0
+        self._raw = (
+            io.FileIO(sys.stdin.fileno(), closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
+        )
+        self._peeked = bytearray()
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_Replay(self._raw, self._peeked, remember=False))
+
+    def peek(self) -> BinaryIO:
+        return io.BufferedReader(_Replay(self._raw, self._peeked, remember=True))
+
+
+class _Replay(io.RawIOBase):
+    def __init__(self, raw: io.FileIO, peeked: bytearray, remember: bool) -> None:
+        self._raw, self._peeked, self._remember, self._position = raw, peeked, remember, 0
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        if replayed := self._peeked[self._position : self._position + len(buffer)]:
+            got = len(replayed)
+            buffer[:got] = replayed
+        else:
+            got = self._raw.readinto(buffer) or 0
+            if self._remember:
+                self._peeked += buffer[:got]
+        self._position += got
+        return got
+
+    def tell(self) -> int:
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+
+def find_files(patterns: Iterable[str]) -> list[File]:
+    """The files that these paths, folders and globs name, in order, each once."""
+    found: dict[object, File] = {}
+    for pattern in patterns:
+        files = list(_matches(pattern))
+        if not files:
+            raise InputError(f"{pattern}: no input file matches. Check the path.")
+        for file in files:
+            found.setdefault(file.identity if isinstance(file, LocalFile) else file.name, file)
+    if not found:
+        raise UsageError("no input was given")
+    return list(found.values())
+
+
+def is_data(name: str) -> bool:
+    """Folders and globs pass over hidden files, markers such as _SUCCESS, and run records."""
+    return not name.startswith((".", "_")) and not name.endswith(RUN_RECORD_SUFFIX)
+
+
+def _matches(pattern: str) -> Iterator[File]:
+    if pattern == STANDARD_STREAM:
+        yield Pipe(pattern)
+    elif os.path.exists(pattern):
+        yield from _files_at(pattern)
+    else:
+        for path in sorted(glob.glob(pattern, recursive=True)):
+            if is_data(os.path.basename(path)):
+                yield from _files_at(path)
+
+
+def _files_at(path: str) -> Iterator[File]:
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        for name in sorted(filter(is_data, os.listdir(path))):
+            yield from _files_at(os.path.join(path, name))
+    elif stat.S_ISREG(status.st_mode):
+        yield LocalFile(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino))
+    else:
+        yield Pipe(path)
