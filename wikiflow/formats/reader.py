@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from wikiflow.core.options import option
+from wikiflow.core.errors import UsageError
+from wikiflow.core.options import nearest, option
 from wikiflow.core.source import Source
 
 if TYPE_CHECKING:
@@ -33,6 +35,10 @@ class Select:
     as_time: bool = False
 
 
+def plain_name(column: str) -> str:
+    return re.sub(r"[\s_.-]+", "", column).casefold()
+
+
 class Reader(ABC):
     """One input whose format has been recognised. It holds no open file."""
 
@@ -40,6 +46,26 @@ class Reader(ABC):
 
     name: str  # for messages
     schema: Mapping[str, pl.DataType]  # all the columns on offer; a text table's are String, as typed
+
+    def find_column(self, *names: str) -> str | None:
+        """The column that has the first of these names, in any letter case or spacing."""
+        for name in names:
+            alike = [column for column in self.schema if plain_name(column) == plain_name(name)]
+            if name in alike:
+                return name
+            if len(alike) > 1:
+                raise UsageError(
+                    f"{self.name}: {name!r} could be {' or '.join(map(repr, alike))}. Name one exactly."
+                )
+            if alike:
+                return alike[0]
+        return None
+
+    def column(self, name: str) -> str:
+        found = self.find_column(name)
+        if found is None:
+            raise UsageError(f"{self.name} has no column {name!r}. {nearest(name, self.schema)}")
+        return found
 
     @classmethod
     @abstractmethod

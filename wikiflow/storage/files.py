@@ -6,11 +6,11 @@ import os
 import stat
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from wikiflow.core.errors import InputError, UsageError
+from wikiflow.core.errors import InputError
 
 STANDARD_STREAM = "-"
 RUN_RECORD_SUFFIX = ".run.json"
@@ -22,6 +22,7 @@ class File(ABC):
     name: str
     size: int  # 0 for a pipe
     modified_ns: int
+    identity: Hashable  # equal for two names of one file
     seekable: bool = True
 
     @abstractmethod
@@ -86,6 +87,7 @@ class Pipe(File):
     def __init__(self, path: str) -> None:
         self.name = "standard input" if path == STANDARD_STREAM else path
         self.size = self.modified_ns = 0
+        self.identity = path
         self._raw = (
             io.FileIO(sys.stdin.fileno(), closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
         )
@@ -120,18 +122,12 @@ class _Replay(io.RawIOBase):
         return True
 
 
-def find_files(patterns: Iterable[str]) -> list[File]:
-    """The files that these paths, folders and globs name, in order, each once."""
-    found: dict[object, File] = {}
-    for pattern in patterns:
-        files = list(_matches(pattern))
-        if not files:
-            raise InputError(f"{pattern}: no input file matches. Check the path.")
-        for file in files:
-            found.setdefault(file.identity if isinstance(file, LocalFile) else file.name, file)
-    if not found:
-        raise UsageError("no input was given")
-    return list(found.values())
+def find_files(pattern: str) -> list[File]:
+    """The files that a path, folder or glob names, in order, each once."""
+    files = {file.identity: file for file in _matches(pattern)}
+    if not files:
+        raise InputError(f"{pattern}: no input file matches. Check the path.")
+    return list(files.values())
 
 
 def is_data(name: str) -> bool:
