@@ -2,6 +2,8 @@
 #ifndef WIKIFLOW_BUFFER_H
 #define WIKIFLOW_BUFFER_H
 
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -64,6 +66,13 @@ static inline void buffer_pad(Buffer *buffer, size_t size) {
 static inline void buffer_free(Buffer *buffer) {
     free(buffer->data);
     *buffer = (Buffer){0};
+}
+
+/* Frees the buffer and returns its content. This alone needs the GIL. */
+static inline PyObject *bytes_of(Buffer *buffer) {
+    PyObject *bytes = buffer->failed ? PyErr_NoMemory() : PyBytes_FromStringAndSize((char *)buffer->data, buffer->size);
+    buffer_free(buffer);
+    return bytes;
 }
 
 #endif

@@ -74,20 +74,23 @@ static inline uint8_t *column_begin_text(Column *column, size_t limit) {
     return column->heap.failed ? NULL : buffer_reserve(&column->heap, limit + sizeof(View));
 }
 
+/* Adds the first `size` bytes of two words, where that is at most VIEW_INLINE. */
+static inline void column_add_short_text(Column *column, uint64_t head, uint64_t tail, size_t size) {
+    uint8_t *view = buffer_reserve(&column->cells, sizeof(View));
+    if (unlikely(!view)) return;
+    unsigned __int128 kept = (head | (unsigned __int128)tail << 64) & (((unsigned __int128)1 << 8 * size) - 1);
+    store64(view, size | (uint64_t)kept << 32);
+    store64(view + 8, (uint64_t)(kept >> 32));
+    column->cells.size += sizeof(View);
+    column->length++;
+}
+
 static inline void column_end_text(Column *column, size_t size) {
     const uint8_t *text = column->heap.data + column->heap.size;
-    uint64_t head = load64(text), halves[2];
-    if (size <= VIEW_INLINE) {
-        unsigned __int128 kept = (head | (unsigned __int128)load64(text + 8) << 64) &
-                                 (((unsigned __int128)1 << 8 * size) - 1);
-        halves[0] = size | (uint64_t)kept << 32;
-        halves[1] = (uint64_t)(kept >> 32);
-    } else {
-        halves[0] = size | head << 32;
-        halves[1] = (uint64_t)column->heap.size << 32;
-        column->heap.size += size;
-    }
-    buffer_append(&column->cells, halves, sizeof halves);
+    if (size <= VIEW_INLINE) return column_add_short_text(column, load64(text), load64(text + 8), size);
+    uint64_t view[2] = {size | load64(text) << 32, (uint64_t)column->heap.size << 32};
+    buffer_append(&column->cells, view, sizeof view);
+    column->heap.size += size;
     column->length++;
 }
 

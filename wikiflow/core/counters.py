@@ -45,12 +45,18 @@ class Tally:
         self.max_bad = max_bad
         self.default_max_bad = NO_BAD_RECORDS
         self.status = ""
+        self.time_span: tuple[int, int] | None = None  # of all events read, in microseconds since 1970
         self.cancelled = threading.Event()
         self._lock = threading.Lock()
 
     def add(self, counters: Mapping[str, int]) -> None:
         with self._lock:
             self.counters.update(counters)
+
+    def add_times(self, earliest: int, latest: int) -> None:
+        with self._lock:
+            known = self.time_span or (earliest, latest)
+            self.time_span = min(known[0], earliest), max(known[1], latest)
 
     def add_bad(self, number: int, examples: Iterable[str], default: BadLimit) -> None:
         with self._lock:
@@ -99,6 +105,11 @@ def count(name: str, amount: int = 1) -> None:
 def total(name: str) -> int:
     """A counter's value. In a reducer it is complete for all that mappers and earlier steps count."""
     return current_tally().counters[name]
+
+
+def observe_times(earliest: int, latest: int) -> None:
+    """Report the span of some events before any filter, so that a rerun notices when logs have gone."""
+    current_tally().add_times(earliest, latest)
 
 
 def report_bad(number: int, examples: Iterable[str], default: BadLimit = NO_BAD_RECORDS) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -78,3 +78,25 @@ class Flow(Protocol):
 
     def collect(self, node: Node) -> pl.DataFrame:
         """Run a step now, and return its whole result, which should be small."""
+
+
+def inputs_of(node: Node) -> Sequence[Node]:
+    if isinstance(node, Source):
+        return ()
+    return node.inputs if isinstance(node.inputs, Sequence) else [node.inputs]
+
+
+def shared_steps(last: Node, done: Container[Node] = ()) -> list[Node]:
+    """The steps before `last` that more than one step reads, each after those that it reads itself."""
+    readers: dict[int, int] = {}
+    in_order = []
+
+    def visit(node: Node) -> None:
+        readers[id(node)] = readers.get(id(node), 0) + 1
+        if readers[id(node)] == 1:
+            for earlier in () if node in done else inputs_of(node):
+                visit(earlier)
+            in_order.append(node)
+
+    visit(last)
+    return [node for node in in_order if readers[id(node)] > 1 and not isinstance(node, Source)]

@@ -1,0 +1,412 @@
+/* Sorting, merging and partitioning the shuffle's rows (rows.h). Equal keys keep their order. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "keytable.h"
+#include "rows.h"
+
+/* A window on a key, and below it a number that breaks ties: a row's offset, or a run's position. */
+typedef unsigned __int128 Entry;
+
+enum { SORT_WINDOW = 12, MERGE_WINDOW = 14, MAX_RUNS = 0xFFFF, FEW_ENTRIES = 20, MAX_DIGIT_BITS = 11, SLACK = 32 };
+
+/* `width` bytes of the key from `depth` on, padded with zeros. No byte from `limit` on is read. */
+static inline Entry window_of(const Row *row, size_t depth, size_t width, const uint8_t *limit) {
+    if (unlikely(row->key_size <= depth)) return 0;
+    const uint8_t *from = row->key + depth;
+    size_t size = row->key_size - depth < width ? row->key_size - depth : width;
+    uint8_t padded[16];
+    if (unlikely(limit - from < 16)) from = memcpy(memset(padded, 0, 16), from, size);
+    Entry window = (Entry)__builtin_bswap64(load64(from)) << 64 | __builtin_bswap64(load64(from + 8));
+    return window & ~(~(Entry)0 >> 8 * size);
+}
+
+/* Most rows are short, and one fixed copy beats a call. `out` has SLACK bytes to spare. */
+static inline uint8_t *copy_row(uint8_t *out, const uint8_t *start, const uint8_t *end, const uint8_t *limit) {
+    if (likely(end - start <= SLACK && limit - start >= SLACK)) memcpy(out, start, SLACK);
+    else memcpy(out, start, end - start);
+    return out + (end - start);
+}
+
+static PyObject *damaged_rows(void) { return PyErr_Format(PyExc_ValueError, "the shuffle's rows are damaged"); }
+
+/* Sorting */
+
+/* Leaves each entry within FEW_ENTRIES of its place. */
+static void distribute(Entry *entries, Entry *scratch, size_t count) {
+    Entry varying = 0;
+    for (size_t i = 1; i < count; i++) varying |= entries[i] ^ entries[0];
+    if (!(varying >> 32)) return;
+    size_t half = varying >> 64 ? 1 : 0;
+    int top = 64 - __builtin_clzll((uint64_t)(varying >> 64 * half)), floor = half ? 0 : 32;
+    int bits = 64 - __builtin_clzll(count);
+    if (bits > MAX_DIGIT_BITS) bits = MAX_DIGIT_BITS;
+    if (bits > top - floor) bits = top - floor;
+    int shift = top - bits;
+    uint32_t mask = (1u << bits) - 1, ends[mask + 1];
+    memset(ends, 0, sizeof ends);
+#define DIGIT(i) (load64((const uint8_t *)&entries[i] + 8 * half) >> shift & mask)
+    for (size_t i = 0; i < count; i++) ends[DIGIT(i)]++;
+    for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
+        uint32_t size = ends[digit];
+        ends[digit] = start;
+        start += size;
+    }
+    for (size_t i = 0; i < count; i++) scratch[ends[DIGIT(i)]++] = entries[i];
+#undef DIGIT
+    memcpy(entries, scratch, count * sizeof(Entry));
+    for (uint32_t digit = 0, start = 0; digit <= mask; start = ends[digit++])
+        if (ends[digit] - start > FEW_ENTRIES) distribute(entries + start, scratch, ends[digit] - start);
+}
+
+static void sort_entries(Entry *entries, Entry *scratch, size_t count) {
+    if (count > FEW_ENTRIES) distribute(entries, scratch, count);
+    for (size_t i = 1; i < count; i++) {
+        Entry entry = entries[i];
+        size_t at = i;
+        for (; at && entry < entries[at - 1]; at--) entries[at] = entries[at - 1];
+        entries[at] = entry;
+    }
+}
+
+typedef struct {
+    const uint8_t *start, *limit;
+    Entry *scratch;
+} Sorting;
+
+static inline Row row_of(const Sorting *sorting, Entry entry) {
+    Row row = {0};
+    read_row(sorting->start + (uint32_t)entry, sorting->limit, &row);
+    return row;
+}
+
+/* How far two keys agree, given that they do up to `depth`; at most `most`. */
+static inline size_t shared_length(const Row *left, const Row *right, size_t depth, size_t most) {
+    if (most > right->key_size) most = right->key_size;
+    while (depth + 8 <= most && load64(left->key + depth) == load64(right->key + depth)) depth += 8;
+    while (depth < most && left->key[depth] == right->key[depth]) depth++;
+    return depth < most ? depth : most;
+}
+
+/* Sorts entries whose keys agree up to `depth`, a window at a time. */
+static void sort_from(const Sorting *sorting, Entry *entries, size_t count, size_t depth) {
+    Row first = row_of(sorting, entries[0]);
+    size_t shared = first.key_size, longest = 0;
+    for (size_t i = 1; i < count && shared > depth; i++) {
+        Row row = row_of(sorting, entries[i]);
+        shared = shared_length(&first, &row, depth, shared);
+    }
+    if (shared >= first.key_size) return;
+    if (shared > depth) depth = shared;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 8 < count) __builtin_prefetch(sorting->start + (uint32_t)entries[i + 8] + depth);
+        Row row = row_of(sorting, entries[i]);
+        entries[i] = window_of(&row, depth, SORT_WINDOW, sorting->limit) | (uint32_t)entries[i];
+        if (row.key_size > longest) longest = row.key_size;
+    }
+    sort_entries(entries, sorting->scratch, count);
+    if (longest <= depth + SORT_WINDOW) return;
+    for (size_t start = 0, end; start < count; start = end) {
+        for (end = start + 1; end < count && !((entries[end] ^ entries[start]) >> 32);) end++;
+        if (end - start > 1) sort_from(sorting, entries + start, end - start, depth + SORT_WINDOW);
+    }
+}
+
+/* False if the rows are not `count` whole ones. */
+static bool sort_into(uint8_t *out, const Sorting *sorting, Entry *entries, size_t count) {
+    const uint8_t *at = sorting->start;
+    size_t found = 0;
+    for (Row row; found < count && read_row(at, sorting->limit, &row); at = row.end)
+        entries[found++] = at - sorting->start;
+    if (found != count || at != sorting->limit) return false;
+    if (count) sort_from(sorting, entries, count, 0);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 16 < count) __builtin_prefetch(sorting->start + (uint32_t)entries[i + 16]);
+        out = copy_row(out, sorting->start + (uint32_t)entries[i], row_of(sorting, entries[i]).end, sorting->limit);
+    }
+    return true;
+}
+
+static PyObject *sort_rows(PyObject *module, PyObject *args) {
+    const char *rows;
+    Py_ssize_t size, count;
+    if (!PyArg_ParseTuple(args, "y#n", &rows, &size, &count)) return NULL;
+    if (size >= UINT32_MAX || count < 0 || count > size) return damaged_rows();
+    PyObject *sorted = PyBytes_FromStringAndSize(NULL, size + SLACK);
+    Entry *entries = malloc((count + 1) * sizeof(Entry)), *scratch = malloc((count + 1) * sizeof(Entry));
+    bool allocated = sorted && entries && scratch, whole = false;
+    if (allocated) {
+        Sorting sorting = {(const uint8_t *)rows, (const uint8_t *)rows + size, scratch};
+        Py_BEGIN_ALLOW_THREADS
+        whole = sort_into((uint8_t *)PyBytes_AS_STRING(sorted), &sorting, entries, count);
+        Py_END_ALLOW_THREADS
+    }
+    free(entries), free(scratch);
+    if (whole) return _PyBytes_Resize(&sorted, size) ? NULL : sorted;
+    Py_XDECREF(sorted);
+    return allocated ? damaged_rows() : PyErr_NoMemory();
+}
+
+/* Walking rows */
+
+static PyObject *index_rows(PyObject *module, PyObject *args) {
+    const uint8_t *rows;
+    Py_ssize_t size, block_size;
+    uint64_t run;
+    if (!PyArg_ParseTuple(args, "y#nK", &rows, &size, &block_size, &run)) return NULL;
+    const uint8_t *at = rows, *limit = rows + size;
+    Buffer index = {0};
+    Py_BEGIN_ALLOW_THREADS
+    for (Row first, row; read_row(at, limit, &first);) {
+        uint64_t block[3] = {run, at - rows};
+        for (at = first.end; at - first.key < block_size && read_row(at, limit, &row);) at = row.end;
+        block[2] = at - rows;
+        uint8_t header[MAX_ROW_HEADER];
+        uint8_t *header_end = put_row_header(header, first.group_size, first.key_size - first.group_size, sizeof block);
+        buffer_append(&index, header, header_end - header);
+        buffer_append(&index, first.key, first.key_size);
+        buffer_append(&index, block, sizeof block);
+    }
+    Py_END_ALLOW_THREADS
+    if (at == limit) return bytes_of(&index);
+    buffer_free(&index);
+    return damaged_rows();
+}
+
+static PyObject *split_rows(PyObject *module, PyObject *args) {
+    const uint8_t *at;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return NULL;
+    const uint8_t *limit = at + size;
+    PyObject *parts = PyList_New(0);
+    for (Row row; parts && read_row(at, limit, &row); at = row.end) {
+        const uint8_t *order = row.key + row.group_size, *value = row.key + row.key_size;
+        PyObject *part = Py_BuildValue("y#y#y#", row.key, order - row.key, order, value - order, value, row.end - value);
+        if (!part || PyList_Append(parts, part)) Py_CLEAR(parts);
+        Py_XDECREF(part);
+    }
+    if (!parts || at == limit) return parts;
+    Py_DECREF(parts);
+    return damaged_rows();
+}
+
+static PyObject *partition_rows(PyObject *module, PyObject *args) {
+    const uint8_t *at;
+    Py_ssize_t size, count;
+    if (!PyArg_ParseTuple(args, "y#n", &at, &size, &count)) return NULL;
+    if (count < 1) return PyErr_Format(PyExc_ValueError, "expected at least one partition");
+    const uint8_t *limit = at + size;
+    Buffer *buffers = calloc(count, sizeof(Buffer));
+    if (!buffers) return PyErr_NoMemory();
+    Py_BEGIN_ALLOW_THREADS
+    for (Row row; read_row(at, limit, &row); at = row.end)
+        buffer_append(&buffers[home_of(count, hash_bytes(row.key, row.group_size))], at, row.end - at);
+    Py_END_ALLOW_THREADS
+    PyObject *partitions = at == limit ? PyList_New(count) : damaged_rows();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *partition = partitions ? bytes_of(&buffers[i]) : NULL;
+        if (partition) PyList_SET_ITEM(partitions, i, partition);
+        else Py_CLEAR(partitions);
+        buffer_free(&buffers[i]);
+    }
+    free(buffers);
+    return partitions;
+}
+
+/* Merging */
+
+typedef struct {
+    const uint8_t *start; /* of the current row */
+    Row row;
+    const uint8_t *limit, *last_block; /* in the buffer; only the last block can pass the range's end */
+    Buffer buffer;
+    int64_t next_offset, last_block_offset, end_offset;
+} Cursor;
+
+typedef struct {
+    PyObject_HEAD
+    int descriptor, error;
+    size_t run_count, read_size, depth; /* all keys in the range agree up to `depth` */
+    Cursor *cursors;
+    Entry *losers; /* a tournament tree, with the winner at 0 */
+    Buffer low, high;
+    bool started;
+} Merger;
+
+#define EXHAUSTED (~(Entry)0)
+
+/* Reads on until the row at `cursor->start` is whole. False at the run's end, or on an error. */
+static bool refill(Merger *merger, Cursor *cursor) {
+    Buffer *buffer = &cursor->buffer;
+    do {
+        size_t kept = cursor->limit - cursor->start, wanted = kept > merger->read_size ? kept : merger->read_size;
+        if ((int64_t)wanted > cursor->end_offset - cursor->next_offset) wanted = cursor->end_offset - cursor->next_offset;
+        if (!wanted) {
+            if (kept) merger->error = EBADMSG;
+            return false;
+        }
+        if (kept) memmove(buffer->data, cursor->start, kept);
+        buffer->size = kept;
+        uint8_t *room = buffer_reserve(buffer, wanted + SLACK);
+        ssize_t got = room ? pread(merger->descriptor, room, wanted, cursor->next_offset) : -1;
+        if (got <= 0) {
+            merger->error = !room ? ENOMEM : got ? errno : EBADMSG;
+            return false;
+        }
+        cursor->next_offset += got;
+        cursor->start = buffer->data;
+        cursor->limit = room + got;
+        int64_t within = cursor->next_offset - cursor->last_block_offset;
+        cursor->last_block = within < 0 ? cursor->limit : within > (int64_t)kept + got ? buffer->data : cursor->limit - within;
+    } while (!read_row(cursor->start, cursor->limit, &cursor->row));
+    return true;
+}
+
+static inline Entry advance(Merger *merger, size_t run) {
+    Cursor *cursor = &merger->cursors[run];
+    cursor->start = cursor->row.end;
+    if (unlikely(!read_row(cursor->start, cursor->limit, &cursor->row)) && !refill(merger, cursor)) return EXHAUSTED;
+    if (unlikely(cursor->start >= cursor->last_block) && merger->high.size &&
+        compare_bytes(cursor->row.key, cursor->row.key_size, merger->high.data, merger->high.size) >= 0)
+        return EXHAUSTED;
+    return window_of(&cursor->row, merger->depth, MERGE_WINDOW, cursor->limit + SLACK) | run;
+}
+
+static inline bool precedes(const Merger *merger, Entry left, Entry right) {
+    if (unlikely(!((left ^ right) >> 16)) && left != EXHAUSTED && right != EXHAUSTED) {
+        const Row *one = &merger->cursors[(uint16_t)left].row, *other = &merger->cursors[(uint16_t)right].row;
+        size_t seen = merger->depth + MERGE_WINDOW;
+        if (one->key_size > seen && other->key_size > seen) {
+            int order = compare_bytes(one->key + seen, one->key_size - seen, other->key + seen, other->key_size - seen);
+            if (order) return order < 0;
+        }
+    }
+    return left < right;
+}
+
+static Entry first_in_range(Merger *merger, size_t run) {
+    const Row *row = &merger->cursors[run].row;
+    Entry entry;
+    do entry = advance(merger, run);
+    while (entry != EXHAUSTED && merger->low.size &&
+           compare_bytes(row->key, row->key_size, merger->low.data, merger->low.size) < 0);
+    return entry;
+}
+
+/* Fills the tree below `node`, and returns that part's winner. */
+static Entry play(Merger *merger, size_t node) {
+    if (node >= merger->run_count) return first_in_range(merger, node - merger->run_count);
+    Entry left = play(merger, 2 * node), right = play(merger, 2 * node + 1);
+    bool left_wins = precedes(merger, left, right);
+    merger->losers[node] = left_wins ? right : left;
+    return left_wins ? left : right;
+}
+
+static uint8_t *merge_into(Merger *merger, uint8_t *out, const uint8_t *limit) {
+    Entry *losers = merger->losers, winner = losers[0];
+    while (winner != EXHAUSTED) {
+        size_t run = (uint16_t)winner;
+        const Cursor *cursor = &merger->cursors[run];
+        if (cursor->row.end - cursor->start > limit - out) break;
+        out = copy_row(out, cursor->start, cursor->row.end, cursor->limit + SLACK);
+        winner = advance(merger, run);
+        for (size_t node = (run + merger->run_count) / 2; node; node /= 2) {
+            /* Swapping by mask, since which side wins can't be predicted. */
+            Entry swap = (losers[node] ^ winner) & -(Entry)precedes(merger, losers[node], winner);
+            losers[node] ^= swap;
+            winner ^= swap;
+        }
+    }
+    losers[0] = winner;
+    return out;
+}
+
+static PyObject *merger_read(Merger *self, PyObject *args) {
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "n", &size)) return NULL;
+    if (!self->started) {
+        self->started = true;
+        Py_BEGIN_ALLOW_THREADS
+        self->losers[0] = self->run_count ? play(self, 1) : EXHAUSTED;
+        Py_END_ALLOW_THREADS
+    }
+    if (self->losers[0] == EXHAUSTED) {
+        size = 0;
+    } else {
+        const Cursor *first = &self->cursors[(uint16_t)self->losers[0]];
+        if (size < first->row.end - first->start) size = first->row.end - first->start;
+    }
+    PyObject *rows = PyBytes_FromStringAndSize(NULL, size + SLACK);
+    if (!rows) return NULL;
+    uint8_t *out = (uint8_t *)PyBytes_AS_STRING(rows);
+    Py_BEGIN_ALLOW_THREADS
+    size = merge_into(self, out, out + size) - out;
+    Py_END_ALLOW_THREADS
+    if (!self->error) return _PyBytes_Resize(&rows, size) ? NULL : rows;
+    Py_DECREF(rows);
+    errno = self->error;
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
+static void merger_dealloc(Merger *self) {
+    for (size_t run = 0; self->cursors && run < self->run_count; run++) buffer_free(&self->cursors[run].buffer);
+    free(self->cursors), free(self->losers), buffer_free(&self->low), buffer_free(&self->high);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *merger_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static const uint8_t nothing[1];
+    PyObject *extents;
+    const uint8_t *low, *high;
+    Py_ssize_t low_size, high_size, read_size;
+    int descriptor;
+    if (!PyArg_ParseTuple(args, "iO!y#y#n", &descriptor, &PyList_Type, &extents, &low, &low_size, &high, &high_size,
+                          &read_size))
+        return NULL;
+    if (PyList_GET_SIZE(extents) > MAX_RUNS || read_size < 1)
+        return PyErr_Format(PyExc_ValueError, "expected at most %d runs, and a positive read size", MAX_RUNS);
+    Merger *self = (Merger *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->descriptor = descriptor, self->read_size = read_size, self->run_count = PyList_GET_SIZE(extents);
+    self->cursors = calloc(self->run_count + 1, sizeof(Cursor));
+    self->losers = calloc(self->run_count + 1, sizeof(Entry));
+    buffer_append(&self->low, low, low_size);
+    buffer_append(&self->high, high, high_size);
+    if (!self->cursors || !self->losers || self->low.failed || self->high.failed) PyErr_NoMemory();
+    self->depth = shared_length(&(Row){.key = low}, &(Row){.key = high, .key_size = high_size}, 0, low_size);
+    for (size_t run = 0; !PyErr_Occurred() && run < self->run_count; run++) {
+        Cursor *cursor = &self->cursors[run];
+        cursor->row.end = cursor->limit = nothing;
+        PyArg_Parse(PyList_GET_ITEM(extents, run), "(LLL)", &cursor->next_offset, &cursor->last_block_offset,
+                    &cursor->end_offset);
+    }
+    if (PyErr_Occurred()) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyTypeObject MergerType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "wikiflow.core._fastgroup.Merger",
+    .tp_basicsize = sizeof(Merger),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = merger_new,
+    .tp_dealloc = (destructor)merger_dealloc,
+    .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)merger_read, METH_VARARGS}, {NULL}},
+};
+
+static struct PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "_fastgroup", .m_size = -1,
+    .m_methods = (PyMethodDef[]){{"sort_rows", sort_rows, METH_VARARGS},
+                                 {"index_rows", index_rows, METH_VARARGS},
+                                 {"split_rows", split_rows, METH_VARARGS},
+                                 {"partition_rows", partition_rows, METH_VARARGS},
+                                 {NULL}},
+};
+
+PyMODINIT_FUNC PyInit__fastgroup(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddType(module, &MergerType)) Py_CLEAR(module);
+    return module;
+}

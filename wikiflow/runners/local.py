@@ -1,0 +1,241 @@
+"""Runs a job's steps on this machine's cores."""
+
+import contextvars
+import itertools
+import pickle
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from wikiflow.core.budget import MB, Budget
+from wikiflow.core.counters import current_tally
+from wikiflow.core.progress import Progress
+from wikiflow.core.shuffle import KeyRange, Shuffle
+from wikiflow.core.sink import Sink
+from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.core.spill import Extent, SpillFile
+from wikiflow.core.step import Batches, Node, Step, Stored, inputs_of, shared_steps
+from wikiflow.core.tasks import StepTasks
+from wikiflow.runners.pipeline import Lane, Work, run_lanes
+
+MIN_LANE_BYTES = 2 * MB
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Where a node's batches go: through the maps of the steps that follow, to a sink or a shuffle."""
+
+    encode: Callable[[Any], Iterable[Any]]
+    lane: Callable[[Iterator[Work]], Lane]  # lanes are in input order as they are made
+    many_lanes: bool = False  # whether its lanes can be written at the same time
+
+    @classmethod
+    def of(cls, sink: Sink) -> "Outlet":
+        return cls(lambda batch: [sink.encode(batch)], lambda works: Lane(works, sink.write))
+
+    def after(self, map_batch: Callable[[Any], Iterable[Any]]) -> "Outlet":
+        return replace(self, encode=lambda batch: self.encode_all(map_batch(batch)))
+
+    def encode_all(self, batches: Iterable[Any]) -> Iterator[Any]:
+        return itertools.chain.from_iterable(map(self.encode, batches))
+
+
+class LocalRunner:
+    """Steps without a shuffle are fused into their neighbours. A step's inputs run one after another."""
+
+    def __init__(self, budget: Budget, progress: Progress | None = None) -> None:
+        self.budget = budget
+        self.progress = progress or Progress()
+        self._stored: dict[Node, Stored] = {}
+        self._cleanup = ExitStack()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    @property
+    def spare_memory(self) -> int:
+        return self.budget.spare_bytes
+
+    def run(self, node: Node, sink: Sink) -> None:
+        self._store_shared(node)
+        self.drain(node, Outlet.of(sink))
+
+    def store(self, node: Node) -> Stored:
+        if isinstance(node, Stored):
+            return node
+        if node not in self._stored:
+            self._store_shared(node)
+            stored = _StoredBatches(self._cleanup.enter_context(closing(SpillFile(self.budget.tmp_dir))))
+            self.drain(node, Outlet(stored.encode, stored.lane, many_lanes=True))
+            self._stored[node] = stored
+        return self._stored[node]
+
+    def batches(self, stored: Stored) -> Batches:
+        for split in stored.splits(None):
+            for chunk in split.chunks(self.budget.chunk_bytes):
+                yield chunk.parse()
+
+    def collect(self, node: Node) -> pl.DataFrame:
+        return pl.concat(self.batches(self.store(node)))
+
+    def _store_shared(self, node: Node) -> None:
+        for shared in shared_steps(node, done=self._stored):
+            self.store(shared)
+
+    def drain(self, node: Node, outlet: Outlet) -> None:
+        """Run a node, and all before it, into an outlet."""
+        node = self._stored.get(node, node)
+        if isinstance(node, Source):
+            return self._read(node, outlet)
+        tasks = StepTasks(node)
+        if tasks.shuffles:
+            return self._shuffle(tasks, outlet)
+        if node.reducer:
+            with closing(self._stream(replace(node, reducer=None))) as mapped:
+                return self.run_works(_one_by_one(tasks.reduce(mapped), outlet), outlet)
+        for earlier in inputs_of(node):
+            self.drain(earlier, outlet.after(tasks.map))
+        return None
+
+    def run_works(self, works: Iterator[Work], outlet: Outlet) -> None:
+        run_lanes([outlet.lane(works)], self.budget.workers)
+
+    def _read(self, source: Source, outlet: Outlet) -> None:
+        def works(splits: Sequence[Split]) -> Iterator[Work]:
+            for split in splits:
+                for chunk in split.chunks(self.budget.chunk_bytes):
+                    self.progress.advance(chunk.stored_bytes)
+                    yield partial(lambda parse: outlet.encode(parse()), chunk.parse)
+
+        splits = source.splits(None)
+        lane_bytes = max(source.size // (4 * self.budget.workers + 1), MIN_LANE_BYTES)
+        stretches = _stretches(splits, lane_bytes) if outlet.many_lanes else [splits]
+        self.progress.begin("reading", source.size)
+        run_lanes([outlet.lane(works(stretch)) for stretch in stretches], self.budget.workers)
+
+    def _shuffle(self, tasks: StepTasks, outlet: Outlet) -> None:
+        with closing(Shuffle(self.budget)) as shuffle:
+            into_runs = self.shuffle_outlet(shuffle, lambda batch: map(tasks.encode, tasks.map(batch)))
+            for earlier in inputs_of(tasks.step):
+                self.drain(earlier, into_runs)
+            self.finish_runs(shuffle, tasks.step.name)
+            self.run_works(self._reductions(tasks, shuffle, outlet), outlet)
+
+    def shuffle_outlet(self, shuffle: Shuffle, to_rows: Callable[[Any], Iterable[Any]]) -> Outlet:
+        ranks = itertools.count()
+
+        def lane(works: Iterator[Work]) -> Lane:
+            buffer = shuffle.buffer(next(ranks))
+            return Lane(works, buffer.add, buffer.take)
+
+        return Outlet(to_rows, lane, many_lanes=True)
+
+    def finish_runs(self, shuffle: Shuffle, name: str) -> None:
+        """Get ready to reduce, now that all the input is read."""
+        current_tally().check_bad()
+        while compactions := shuffle.compactions():
+            works = (partial(lambda compact: [compact()], compact) for compact in compactions)
+            run_lanes([Lane(works, lambda _: None)], self.budget.workers)
+        self.progress.begin(name or "reducing", shuffle.everything().size)
+
+    def _reductions(self, tasks: StepTasks, shuffle: Shuffle, outlet: Outlet) -> Iterator[Work]:
+        def merged(keys: KeyRange) -> Iterator[bytes]:
+            for rows in shuffle.merge(keys):
+                self.progress.advance(len(rows))
+                yield rows
+
+        if tasks.step.reducer and not tasks.group_by:
+            ranges: Iterable[KeyRange] = [shuffle.everything()]
+        else:
+            ranges = shuffle.key_ranges(whole_groups=bool(tasks.step.reducer))
+        for keys in ranges:
+            reduced = tasks.reduce(tasks.decode(merged(keys)))
+            if keys.size > 3 * shuffle.range_bytes:
+                # One thread must reduce a huge group, but the others can encode what it gives.
+                yield from _one_by_one(reduced, outlet)
+            else:
+                yield partial(outlet.encode_all, reduced)
+
+    def _stream(self, node: Step) -> Generator[Any, None, None]:
+        """A node's batches in order, made by other threads while the caller works."""
+        handed: queue.Queue[Any] = queue.Queue(maxsize=1)
+        abandoned = threading.Event()
+
+        def hand_over(item: Any) -> None:
+            while not abandoned.is_set():
+                try:
+                    return handed.put(item, timeout=0.05)
+                except queue.Full:
+                    continue
+            raise GeneratorExit
+
+        def produce() -> None:
+            with suppress(GeneratorExit):
+                try:
+                    self.drain(node, Outlet(lambda batch: [batch], lambda works: Lane(works, hand_over)))
+                    hand_over(None)
+                except Exception as error:
+                    hand_over(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=[produce], daemon=True).start()
+        try:
+            while (item := handed.get()) is not None:
+                if isinstance(item, Exception):
+                    raise item
+                yield item
+        finally:
+            abandoned.set()
+
+
+def _one_by_one(batches: Iterable[Any], outlet: Outlet) -> Iterator[Work]:
+    return (partial(outlet.encode, batch) for batch in batches)
+
+
+def _stretches(splits: Sequence[Split], size: int) -> list[Sequence[Split]]:
+    """Consecutive splits, gathered until they have `size` bytes."""
+    stretches: list[Sequence[Split]] = []
+    start = gathered = 0
+    for end, split in enumerate(splits, 1):
+        gathered += split.size
+        if gathered >= size or end == len(splits):
+            stretches.append(splits[start:end])
+            start, gathered = end, 0
+    return stretches
+
+
+class _StoredBatches(Stored):
+    """Pickled batches in a file that only this process can reach."""
+
+    def __init__(self, file: SpillFile) -> None:
+        self._file = file
+        self._lanes: list[list[Extent]] = []
+        self._lock = threading.Lock()
+        self.rows = 0
+
+    def encode(self, batch: Any) -> list[Extent]:
+        with self._lock:
+            self.rows += len(batch)
+            if isinstance(batch, pl.DataFrame):
+                self.schema = batch.schema
+        return [self._file.append(pickle.dumps(batch))]
+
+    def lane(self, works: Iterator[Work]) -> Lane:
+        self._lanes.append([])
+        return Lane(works, self._lanes[-1].append)
+
+    @property
+    def size(self) -> int:
+        return self._file.size
+
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        return [self]
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        for extent in itertools.chain(*self._lanes):
+            yield Chunk(partial(pickle.loads, self._file.read(extent)), extent.end - extent.start)
