@@ -8,6 +8,7 @@ from itertools import groupby
 from wikiflow.core.errors import InputError
 from wikiflow.core.source import Concatenation, Source
 from wikiflow.formats.compression import Content, contents
+from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 from wikiflow.storage.files import File
 
@@ -15,7 +16,7 @@ HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
-RECOGNISERS: list[Recogniser] = []
+RECOGNISERS: list[Recogniser] = [recognise_dump]
 
 
 def recognise(content: Content, options: ReadOptions) -> Reader:
@@ -57,7 +58,7 @@ class Inputs:
 
     def source(self, *columns: str, times: Sequence[str] = ()) -> Source:
         """The named columns, or else all those of the first input; `times` are parsed as times."""
-        names = [*columns, *times] or list(self.readers[0].schema)
+        names = [*columns, *times] or self.readers[0].usual_columns
         return source_of(
             self.readers, lambda r: {name: Select(r.column(name), name in times) for name in names}
         )

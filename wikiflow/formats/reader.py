@@ -47,6 +47,11 @@ class Reader(ABC):
     name: str  # for messages
     schema: Mapping[str, pl.DataType]  # all the columns on offer; a text table's are String, as typed
 
+    @property
+    def usual_columns(self) -> list[str]:
+        """What "all its columns" means: a dump's text, for one, is read only when it is named."""
+        return list(self.schema)
+
     def find_column(self, *names: str) -> str | None:
         """The column that has the first of these names, in any letter case or spacing."""
         for name in names:

@@ -1,0 +1,1 @@
+inputs: ../datasets/history.xml.bz2
