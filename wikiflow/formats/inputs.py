@@ -1,14 +1,18 @@
 """A job's inputs, recognised by their content."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
+import polars as pl
+
+from wikiflow.core.arrow import TIME
 from wikiflow.core.errors import InputError
-from wikiflow.core.source import Concatenation, Source
+from wikiflow.core.source import Concatenation, Converted, Source
 from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.dump.reader import recognise_dump
+from wikiflow.formats.logs.reader import recognise_log
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 from wikiflow.storage.files import File
 
@@ -16,7 +20,7 @@ HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
-RECOGNISERS: list[Recogniser] = [recognise_dump]
+RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_log]
 
 
 def recognise(content: Content, options: ReadOptions) -> Reader:
@@ -28,9 +32,34 @@ def recognise(content: Content, options: ReadOptions) -> Reader:
 
 
 def source_of(readers: Sequence[Reader], select: Callable[[Reader], Mapping[str, Select]]) -> Source:
-    """One source over all the readers. `select` is asked once for each stretch of like inputs."""
-    stretches = (list(like) for _, like in groupby(readers, lambda r: (type(r), list(r.schema.items()))))
-    return Concatenation([like[0].source(like, select(like[0])) for like in stretches])
+    """One source over all the readers. `select` is asked once for each stretch of like inputs.
+
+    Where inputs give a column different types, it is text; where one lacks it, it is empty.
+    """
+    parts = []
+    types: dict[str, set[pl.DataType]] = {}
+    for _, stretch in groupby(readers, lambda reader: (type(reader), list(reader.schema.items()))):
+        like = list(stretch)
+        chosen = select(like[0])
+        own = {name: TIME if one.as_time else like[0].schema[one.column] for name, one in chosen.items()}
+        parts.append((like[0].source(like, chosen), list(own.items())))
+        for name, dtype in own.items():
+            types.setdefault(name, set()).add(dtype)
+    schema = {name: dtypes.pop() if len(dtypes) == 1 else pl.String() for name, dtypes in types.items()}
+    align = partial(_with_schema, schema=schema)
+    aligned = [part if own == list(schema.items()) else Converted(part, align) for part, own in parts]
+    return Concatenation(aligned, schema)
+
+
+def _with_schema(batch: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    def column(name: str, dtype: pl.DataType) -> pl.Series:
+        if name not in batch:
+            return pl.Series(name, dtype=dtype).clear(batch.height)
+        if batch[name].dtype == TIME and dtype != TIME:
+            return batch[name].dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
+        return batch[name].cast(dtype)
+
+    return pl.DataFrame([column(name, dtype) for name, dtype in schema.items()])
 
 
 @dataclass(frozen=True)
@@ -56,9 +85,9 @@ class Inputs:
     def readers(self) -> list[Reader]:
         return [recognise(content, self.options) for content in self.contents]
 
-    def source(self, *columns: str, times: Sequence[str] = ()) -> Source:
+    def source(self, *columns: str, times: Collection[str] = ()) -> Source:
         """The named columns, or else all those of the first input; `times` are parsed as times."""
-        names = [*columns, *times] or self.readers[0].usual_columns
+        names = [*(columns or self.readers[0].usual_columns), *times]
         return source_of(
             self.readers, lambda r: {name: Select(r.column(name), name in times) for name in names}
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import nearest, option
 from wikiflow.core.source import Source
+from wikiflow.formats.logs.networks import Network
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +25,12 @@ class ReadOptions:
 
     columns: str | None = option(
         None, "Column names for a table with no header, comma-separated.", metavar="A,B"
+    )
+    format: str | None = option(
+        None, "An access log's format: a name, or an Apache or nginx format string.", metavar="FORMAT"
+    )
+    trusted_proxy: tuple[Network, ...] = option(
+        (), "For requests from here, take the client from X-Forwarded-For.", metavar="CIDR", parse=Network.parse
     )
 
 
@@ -43,6 +50,7 @@ class Reader(ABC):
     """One input whose format has been recognised. It holds no open file."""
 
     kind: ClassVar[str]  # "revisions" (dumps and mediawiki_history), "table", "log" or "pairs"
+    may_lack_history: ClassVar[bool] = False  # a dump can hold each page's current revision only
 
     name: str  # for messages
     schema: Mapping[str, pl.DataType]  # all the columns on offer; a text table's are String, as typed

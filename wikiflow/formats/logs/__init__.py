@@ -1,0 +1,1 @@
+"""Access logs: web servers', load balancers' and CDNs'."""

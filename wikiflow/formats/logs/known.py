@@ -1,0 +1,194 @@
+"""The formats that have names, and telling which of them some lines are in."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.options import nearest
+from wikiflow.formats.logs import w3c
+from wikiflow.formats.logs.layout import Field, Layout, Role, Shape
+from wikiflow.formats.logs.templates import VARIABLES, from_format_string, from_template
+
+SYSLOG_PREFIX = r"(?:<\d+>)?(?:[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+) (?:\S+ )?[^\s:]+: "
+COMPOSE_PREFIX = r"[\w.-]+ +\| "
+
+
+class Template(NamedTuple):
+    text: str
+    sign: bytes = b""  # where another reading fits too, a pattern that some line must show
+
+
+_COMBINED = (
+    '$ident $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"'
+)
+_BALANCER = (
+    "$time_iso8601 $balancer $remote_addr:$remote_port $backend $seconds $seconds $seconds $status "
+    '$backend_status $received $bytes_sent "$request" "$http_user_agent"'
+)
+_ADDRESS = rb"\[?(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:)"
+_TEMPLATES = {
+    "combined": Template(f"$remote_addr {_COMBINED}"),
+    "nginx": Template(
+        f'$remote_addr {_COMBINED} "$http_x_forwarded_for"', rb' "[^"\n]*" "[^"\n]*" "(?:-"|%s)' % _ADDRESS
+    ),
+    "forwarded": Template(
+        f"$http_x_forwarded_for {_COMBINED}", rb'(?m)(?:^|[|:] )(?:- |"[^" ]+" |"?[^ ,]+,[^[\n]* \[)'
+    ),
+    "vhost_combined": Template(
+        f"$host $remote_addr {_COMBINED}",
+        rb"(?m)(?:^|[|:] )(?:[\w.*-]+:\d+|[\w.*-]*[a-zA-Z_]) \S+ \S+ \S+ \[",
+    ),
+    "forwarded_peer": Template(
+        f"$http_x_forwarded_for $remote_addr {_COMBINED}",
+        rb'(?m)(?:^|[|:] )(?:- |"[^" ]+" |"?[^ ,]+,[^[\n]* \[)',
+    ),
+    "alb": Template(f"$type {_BALANCER}"),
+    "elb": Template(_BALANCER),
+    "haproxy": Template(
+        "$remote_addr:$remote_port [$time_local] $frontend $word/$word $word/$timers $status $bytes_sent "
+        '$phrase "$request"'
+    ),
+}
+_PREFIXES = [
+    Template(""),
+    Template("$phrase: ", b"(?m)^" + SYSLOG_PREFIX.encode()),
+    Template("$phrase| ", b"(?m)^" + COMPOSE_PREFIX.encode()),
+    Template('"', b'(?m)^"'),  # OpenLiteSpeed quotes the whole line
+]
+
+_CADDY = {
+    Role.CLIENT: ["request.client_ip", "request.remote_ip"],
+    Role.CLIENT_AND_PORT: ["request.remote_addr"],
+    Role.FORWARDED: ["request.headers.X-Forwarded-For", "request.client_ip"],
+    Role.MOMENT: ["ts"],
+    Role.ACCESS_LOGGER: ["logger"],
+    Role.METHOD: ["request.method"],
+    Role.URL: ["request.uri"],
+    Role.STATUS: ["status"],
+    Role.BYTES: ["size"],
+    Role.REFERER: ["request.headers.Referer"],
+    Role.USER_AGENT: ["request.headers.User-Agent"],
+}
+_TRAEFIK = {
+    Role.CLIENT: ["ClientHost"],
+    Role.CLIENT_AND_PORT: ["ClientAddr"],
+    Role.FORWARDED: ["request_X-Forwarded-For", "ClientHost"],
+    Role.MOMENT: ["StartUTC", "StartLocal", "time"],
+    Role.METHOD: ["RequestMethod"],
+    Role.URL: ["RequestPath"],
+    Role.STATUS: ["DownstreamStatus"],
+    Role.BYTES: ["DownstreamContentSize"],
+    Role.REFERER: ["request_Referer"],
+    Role.USER_AGENT: ["request_User-Agent"],
+}
+_NGINX_JSON = {
+    Role.CLIENT: [
+        "remote_addr",
+        "remote_ip",
+        "remoteIP",
+        "client_ip",
+        "clientip",
+        "client_addr",
+        "client",
+        "ip",
+    ],
+    Role.FORWARDED: [
+        *VARIABLES[Role.FORWARDED],
+        "x_forwarded_for",
+        "x-forwarded-for",
+        "forwarded_for",
+        "xff",
+    ],
+    Role.MOMENT: [*VARIABLES[Role.MOMENT], "@timestamp", "timestamp", "time", "ts"],
+    Role.REQUEST: ["request"],
+    Role.METHOD: ["request_method", "method"],
+    Role.URL: ["request_uri", "uri", "url", "path"],
+    Role.STATUS: ["status"],
+    Role.BYTES: [*VARIABLES[Role.BYTES], "bytes", "size"],
+    Role.REFERER: ["http_referer", "http_referrer", "referer", "referrer"],
+    Role.USER_AGENT: ["http_user_agent", "user_agent"],
+}
+# With --trusted-proxy the walk starts from the peer, not from the client that the server worked out.
+_PEER_KEYS = {"caddy": ["request.remote_ip"], "traefik": []}
+_JSON_KEYS = {"caddy": _CADDY, "traefik": _TRAEFIK, "json": _NGINX_JSON}
+
+_ALIASES = {"common": "combined", "main": "nginx", "vhost_common": "vhost_combined", "iis": "w3c"}
+_ALIASES |= {"cloudfront": "w3c", "apache": "combined"}
+NAMES = [*_TEMPLATES, "w3c", *_JSON_KEYS, *_ALIASES]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well a layout reads some lines."""
+
+    layout: Layout
+    read: int
+    rejected: int
+
+
+def best_fit(sample: bytes | bytearray, format: str | None, proxied: bool) -> Fit | None:
+    """The layout that reads most of the lines, among those that `format` allows. None if none reads any."""
+    name = _name(format)
+    if name in (None, "w3c") and (starting := w3c.starting_layout(sample)):
+        return Fit(starting, read=1, rejected=0)
+    best = None
+    for layout, signs in _candidates(sample, format, proxied):
+        totals = layout.scan(sample)[2]
+        fit = Fit(layout, totals.requests + totals.no_client, totals.rejected)
+        if fit.read > (best.read if best else 0) and all(re.search(sign, sample) for sign in signs):
+            best = fit
+            if fit.read > fit.rejected:
+                break
+    return best
+
+
+def _name(format: str | None) -> str | None:
+    """A format's main name; None for no format, and "" for a format string."""
+    if format is None or "%" in format or "$" in format:
+        return format and ""
+    if format.lower() not in NAMES:
+        raise UsageError(
+            f"--format {format!r} is neither a format string nor a name. {nearest(format, NAMES)}"
+        )
+    return _ALIASES.get(format.lower(), format.lower())
+
+
+def _candidates(
+    sample: bytes | bytearray, format: str | None, proxied: bool
+) -> Iterator[tuple[Layout, list[bytes]]]:
+    """Each layout to try, with the signs that the sample must show."""
+    name = _name(format)
+    if format and not name:
+        yield _custom_layout(format), []
+        return
+    if b'{"' in sample or b'{ "' in sample:
+        yield from ((_json_layout(key, sample, proxied), []) for key in _JSON_KEYS if name in (None, key))
+    # Two layouts differ from "combined" only in what they offer to --trusted-proxy.
+    forwarding = ["nginx", "forwarded"]
+    usual = [*(forwarding if proxied else []), *(key for key in _TEMPLATES if key not in forwarding)]
+    for prefix in _PREFIXES:
+        for key in [name] if name in _TEMPLATES else [] if name else usual:
+            yield _template_layout(key, prefix.text), [prefix.sign, b"" if name else _TEMPLATES[key].sign]
+
+
+_custom_layout = cache(from_format_string)
+
+
+@cache
+def _template_layout(name: str, prefix: str) -> Layout:
+    return from_template(name, prefix + _TEMPLATES[name].text)
+
+
+def _json_layout(name: str, sample: bytes | bytearray, proxied: bool) -> Layout:
+    keys = _JSON_KEYS[name]
+    if name == "json":  # the operator chose the keys: take the best that is there, and no other
+        keys = {
+            role: [key for key in names if f'"{key}"'.encode() in sample][:1] for role, names in keys.items()
+        }
+    elif proxied:
+        keys = keys | {Role.CLIENT: _PEER_KEYS[name]}
+    fields = tuple(Field(role, Shape.NOTHING, key.encode()) for role, names in keys.items() for key in names)
+    return Layout(name, fields, json=True, forwards=bool(keys[Role.FORWARDED]))
