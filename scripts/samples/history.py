@@ -15,15 +15,15 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 START, YEAR = 1_672_531_200, 365 * 86_400  # 2023
-SYLLABLES = "al bar cor den el fen gar hal is kel lin mor nor or pel ros sel tor ul ven wick by ton é".split()
+SYLLABLES = "al bar cor den el fen gar hal is kel lin mor nor or pel ros sel tor ul ven wick by ton é"
 WORDS = {
-    "kind": "town village river island mountain lake forest castle abbey harbour valley railway".split(),
-    "trade": "fishing wool timber salt mining weaving brewing shipbuilding tourism pottery cheese wine".split(),
-    "sight": "bridge lighthouse market museum cathedral mill library theatre canal observatory garden".split(),
-    "animal": "otters herons salmon deer wolves eagles beavers puffins badgers seals storks".split(),
-    "event": "flood fire siege famine storm strike election treaty earthquake festival".split(),
-    "quality": "ancient narrow prosperous remote famous ruined wooden medieval modern quiet".split(),
-    "side": "north south east west".split(),
+    "kind": "town village river island mountain lake forest castle abbey harbour valley railway",
+    "trade": "fishing wool timber salt mining weaving brewing shipbuilding tourism pottery cheese wine",
+    "sight": "bridge lighthouse market museum cathedral mill library theatre canal observatory garden",
+    "animal": "otters herons salmon deer wolves eagles beavers puffins badgers seals storks",
+    "event": "flood fire siege famine storm strike election treaty earthquake festival",
+    "quality": "ancient narrow prosperous remote famous ruined wooden medieval modern quiet",
+    "side": "north south east west",
 }
 SENTENCES = [
     "It lies {number} km {side} of [[{place}]], on the road to the {quality} {sight}.",
@@ -33,7 +33,8 @@ SENTENCES = [
     "About {number} {animal} live along the {side} shore, where {trade} is forbidden.",
     "The name comes from an old word, ''{name}'', meaning \"{quality} {kind}\".",
     "{name} & Sons brought {trade} from [[{place}]] after the {event}.{{{{citation needed|date={year}}}}}",
-    "A census counted {number} households.<ref>{{{{cite book|last={name}|title=The {sight}|year={year}}}}}</ref>",
+    "A census counted {number} households."
+    "<ref>{{{{cite book|last={name}|title=The {sight}|year={year}}}}}</ref>",
 ]
 SECTIONS = ["History", "Geography", "Economy", "Wildlife", "Landmarks", "Transport", "Culture"]
 COMMENTS = ["expand", "typo", "add a source", "copyedit", "link [[{place}]]", 'clarify "{trade}"', ""]
@@ -77,7 +78,7 @@ class Wiki:
         yield "</mediawiki>\n"
 
     def _name(self) -> str:
-        return "".join(self.rng.choices(SYLLABLES, k=self.rng.randint(2, 3))).capitalize()
+        return "".join(self.rng.choices(SYLLABLES.split(), k=self.rng.randint(2, 3))).capitalize()
 
     def _names(self, number: int) -> list[str]:
         names: dict[str, None] = {}
@@ -117,7 +118,9 @@ class Wiki:
 
     def _fill(self, template: str, topic: dict[str, str]) -> str:
         rng = self.rng
-        words = {role: topic[role] if rng.random() < 0.7 else rng.choice(WORDS[role]) for role in WORDS}
+        words = {
+            role: topic[role] if rng.random() < 0.7 else rng.choice(WORDS[role].split()) for role in WORDS
+        }
         numbers = {"number": rng.randint(2, 900), "year": rng.randint(1200, 2020)}
         text = template.format(name=self._name(), place=rng.choice(self.places), **words, **numbers)
         return re.sub(r" a (?=[aeiou])", " an ", text)
@@ -125,7 +128,7 @@ class Wiki:
     def _texts(self, title: str, edits: list[Edit]) -> Iterator[tuple[str, str]]:
         """Each revision's text and comment."""
         rng = self.rng
-        topic = {role: rng.choice(words) for role, words in WORDS.items()}
+        topic = {role: rng.choice(words.split()) for role, words in WORDS.items()}
         lead = self._fill(
             "{{{{Infobox place|type={kind}|founded={year}}}}}\n"
             f"'''{title}''' is a {{quality}} [[{{kind}}]] in the {{side}} of [[{{place}}]].",
@@ -152,7 +155,8 @@ class Wiki:
 
     def _page(self, page: int, edits: list[Edit]) -> Iterator[str]:
         talk, title, texts = page % 9 == 8, self.places[page], self._texts(self.places[page], edits)
-        yield f"  <page>\n    <title>{'Talk:' * talk}{title}</title>\n    <ns>{talk:d}</ns>\n    <id>{page + 1}</id>\n"
+        yield f"  <page>\n    <title>{'Talk:' * talk}{title}</title>\n"
+        yield f"    <ns>{talk:d}</ns>\n    <id>{page + 1}</id>\n"
         parent = 0
         for edit in edits:
             text, comment = next(texts)

@@ -1,7 +1,6 @@
 """gzip, xz and zstd: the formats that are read from start to end."""
 
 import lzma
-import sys
 from gzip import BadGzipFile
 from typing import BinaryIO
 
@@ -49,10 +48,7 @@ def xz(stored: BinaryIO, name: str) -> Pieces:
 
 
 def zstd(stored: BinaryIO, name: str) -> Pieces:
-    if sys.version_info >= (3, 14):
-        from compression import zstd as library
-    else:
-        from backports import zstd as library
+    from wikiflow.formats.compression.zstd_library import zstd as library
 
     def new() -> library.ZstdDecompressor:
         return library.ZstdDecompressor(

@@ -18,20 +18,20 @@ from wikiflow.formats.users import user_kind
 
 REVISION_SCHEMA = pl.Schema(
     {
-        "wiki": pl.String,
-        "page_id": pl.Int64,
-        "namespace": pl.Int64,
-        "title": pl.String,
-        "rev_id": pl.Int64,
-        "parent_id": pl.Int64,
+        "wiki": pl.String(),
+        "page_id": pl.Int64(),
+        "namespace": pl.Int64(),
+        "title": pl.String(),
+        "rev_id": pl.Int64(),
+        "parent_id": pl.Int64(),
         "timestamp": TIME,
-        "user_id": pl.Int64,
-        "user_text": pl.String,
-        "user_kind": pl.String,
-        "minor": pl.Boolean,
-        "bytes": pl.Int64,
-        "sha1": pl.String,
-        "comment": pl.String,
+        "user_id": pl.Int64(),
+        "user_text": pl.String(),
+        "user_kind": pl.String(),
+        "minor": pl.Boolean(),
+        "bytes": pl.Int64(),
+        "sha1": pl.String(),
+        "comment": pl.String(),
     }
 )
 _FLAGS = ("minor", "user_hidden", "comment_hidden", "text_hidden")

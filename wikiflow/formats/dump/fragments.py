@@ -45,8 +45,8 @@ class Fragment:
 
 
 class _Cutter:
-    def __init__(self, opened: Opened) -> None:
-        self.opened = opened
+    def __init__(self, opened: Opened, by_page: bool) -> None:
+        self.opened, self._by_page = opened, by_page
 
     def cut(self, data: bytearray) -> int:
         document, first_page, page, first_revision, revision = landmarks(data)
@@ -56,7 +56,8 @@ class _Cutter:
         header = bytes(data[document:first_page]) if document >= 0 else self.opened.document
         if page < 0:
             return max(revision, 0)
-        if revision - page > WHOLE_PAGE_BYTES and revision > first_revision:
+        long_page = revision - page > WHOLE_PAGE_BYTES and revision > first_revision
+        if long_page and not (self._by_page and self.opened.page):
             self.opened = Opened(header, bytes(data[page:first_revision]))
             return revision
         self.opened = Opened(header)
@@ -70,9 +71,9 @@ class _Cutter:
             before = after
 
 
-def fragments(content: Content, size: int) -> Iterator[Fragment]:
-    """The whole of a dump."""
-    cutter = _Cutter(Opened())
+def fragments(content: Content, size: int, by_page: bool) -> Iterator[Fragment]:
+    """The whole of a dump. With `by_page`, a fragment that ends one long page does not start another."""
+    cutter = _Cutter(Opened(), by_page)
     blocks = read_blocks(content, size, cutter.cut, max_record_bytes=MAX_REVISION_BYTES)
     return cutter.fragments(content.name, blocks)
 
@@ -87,7 +88,9 @@ def document_header(head: bytes) -> bytes | None:
     )
 
 
-def part_fragments(content: Content, header: bytes, start: int, end: int, size: int) -> Iterator[Fragment]:
+def part_fragments(
+    content: Content, header: bytes, start: int, end: int, size: int, by_page: bool
+) -> Iterator[Fragment]:
     """The pages that start in a range of the stored bytes, taken to be of the document with this header."""
     pages = _Pages(content.pieces_from(start, end), from_top=not start)
     with io.BufferedReader(PieceStream(pages.pieces(min(end, content.size) - start))) as stream:
@@ -100,7 +103,7 @@ def part_fragments(content: Content, header: bytes, start: int, end: int, size: 
             else content.name
         )
         offset = pages.skipped + (0 if content.compression else start)
-        cutter = _Cutter(Opened(header if start else b""))
+        cutter = _Cutter(Opened(header if start else b""), by_page)
         blocks = cut_blocks(stream, name, size, cutter.cut, offset, None, MAX_REVISION_BYTES, size)
         for fragment in cutter.fragments(name, blocks):
             if fragment.last and pages.more_follow:

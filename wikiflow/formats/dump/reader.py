@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -12,10 +11,10 @@ from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Chunk, Source
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.columns import REVISION_SCHEMA, SCHEMA, parse_fragment
-from wikiflow.formats.dump.fragments import Fragment, document_header, fragments, part_fragments
+from wikiflow.formats.dump.fragments import Fragment
+from wikiflow.formats.dump.source import DumpSource
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
-_HEADER_BYTES = 1 << 16
 _PROLOG = rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->)*+"
 _DUMP = re.compile(_PROLOG + rb"<(?:!DOCTYPE\s+|[\w.-]+:)?mediawiki\b", re.DOTALL)
 _OTHER_XML = re.compile(
@@ -66,66 +65,14 @@ class DumpReader(Reader):
                     f"{readers[0].name}: a dump's only time is 'timestamp', not {chosen.column!r}."
                 )
         columns = {name: chosen.column for name, chosen in select.items()}
-        return _Revisions([reader.content for reader in readers], columns)
+        return DumpSource([reader.content for reader in readers], partial(_revision_chunks, columns))
 
 
-@dataclass(frozen=True)
-class DumpPart:
-    """A whole dump, or the pages that start in a range of its stored bytes."""
-
-    content: Content
-    header: bytes | None = None
-    start: int = 0
-    end: int = 0
-
-    @property
-    def size(self) -> int:
-        return self.content.size if self.header is None else self.end - self.start
-
-    def fragments(self, size: int) -> Iterator[Fragment]:
-        if self.header is None:
-            return fragments(self.content, size)
-        return part_fragments(self.content, self.header, self.start, self.end, size)
-
-
-def dump_parts(content: Content, part_bytes: int | None) -> list[DumpPart]:
-    size = content.size
-    if part_bytes and size > part_bytes and content.divisible:
-        header = document_header(content.head(_HEADER_BYTES))
-        if header is not None:
-            starts = range(0, size, part_bytes)
-            return [DumpPart(content, header, start, min(start + part_bytes, size)) for start in starts]
-    return [DumpPart(content)]
-
-
-@dataclass(frozen=True)
-class _RevisionSplit:
-    part: DumpPart
-    columns: Mapping[str, str]
-
-    @property
-    def size(self) -> int:
-        return self.part.size
-
-    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        for fragment in self.part.fragments(chunk_bytes):
-            yield Chunk(partial(_parse, fragment, self.columns), fragment.stored_bytes)
+def _revision_chunks(columns: Mapping[str, str], fragments: Iterator[Fragment]) -> Iterator[Chunk]:
+    for fragment in fragments:
+        yield Chunk(partial(_parse, fragment, columns), fragment.stored_bytes)
 
 
 def _parse(fragment: Fragment, columns: Mapping[str, str]) -> pl.DataFrame:
     frame = parse_fragment(fragment, list(dict.fromkeys(columns.values())))
     return pl.DataFrame({name: frame[column] for name, column in columns.items()})
-
-
-@dataclass(frozen=True, eq=False)
-class _Revisions(Source):
-    contents: Sequence[Content]
-    columns: Mapping[str, str]
-
-    @property
-    def size(self) -> int:
-        return sum(content.size for content in self.contents)
-
-    def splits(self, split_bytes: int | None) -> Sequence[_RevisionSplit]:
-        parts = (part for content in self.contents for part in dump_parts(content, split_bytes))
-        return [_RevisionSplit(part, self.columns) for part in parts]
