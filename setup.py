@@ -3,10 +3,22 @@
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 PACKAGE = Path("wikiflow")
 
+
+class BuildWithStarter(build_py):
+    """Puts conf/ and datasets/ in the package, for `wikiflow init`."""
+
+    def run(self):
+        super().run()
+        for folder in () if self.editable_mode else ("conf", "datasets"):
+            self.copy_tree(folder, str(Path(self.build_lib, PACKAGE, "starter", folder)))
+
+
 setup(
+    cmdclass={"build_py": BuildWithStarter},
     ext_modules=[
         Extension(
             ".".join(source.with_suffix("").parts),
@@ -16,5 +28,5 @@ setup(
             extra_compile_args=["-O3", "-std=gnu11", "-Wall"],
         )
         for source in sorted(PACKAGE.rglob("_*.c"))
-    ]
+    ],
 )

@@ -98,8 +98,7 @@ def current_tally() -> Tally:
 
 def count(name: str, amount: int = 1) -> None:
     """Add to a counter of the run's summary."""
-    if amount:
-        current_tally().add({name: amount})
+    current_tally().add({name: int(amount)})
 
 
 def total(name: str) -> int:

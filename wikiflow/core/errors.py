@@ -1,5 +1,12 @@
 """The failures that a user can act on. Each message says what, where and what to do."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent.parent)
+
 
 class WikiflowError(Exception):
     """The run failed."""
@@ -25,3 +32,31 @@ class OutputBusyError(WikiflowError):
     """Another run holds this output."""
 
     exit_status = 75
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Lower --memory or --workers to what this machine can give."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+@contextmanager
+def user_code(what: str) -> Iterator[None]:
+    """Report an unexpected exception with its traceback, from the user's first frame on."""
+    try:
+        yield
+    except (WikiflowError, MemoryError, BrokenPipeError):
+        raise
+    except Exception as error:
+        report = traceback.TracebackException.from_exception(error)
+        ours = [
+            frame.filename.startswith((_PACKAGE, "<frozen")) or "contextlib" in frame.filename
+            for frame in report.stack
+        ]
+        if isinstance(error, OSError) and all(ours):
+            raise
+        if not all(ours) or isinstance(error, SyntaxError):
+            del report.stack[: [*ours, False].index(False)]
+        raise UserCodeError(f"{what} failed.\n{''.join(report.format()).rstrip()}") from error

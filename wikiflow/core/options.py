@@ -51,6 +51,8 @@ class Option:
 
     def convert(self, given: Any) -> Any:
         """The value for text from a flag or YAML, or for a value from Python."""
+        if isinstance(given, Mapping) and "=" in (self.metavar or ""):
+            given = [f"{name}={value}" for name, value in given.items()]
         several = isinstance(given, list | tuple)
         try:
             if self.repeatable:

@@ -1,8 +1,10 @@
 """How input reaches a step: a source has splits, a split has chunks, and a chunk parses to a batch."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 
@@ -36,6 +38,11 @@ class Source(ABC):
     """A job's input. Its splits, and their chunks, are in input order."""
 
     @property
+    def known_schema(self) -> Mapping[str, Any] | None:
+        """Its batches' columns and types, if they are known before it is read."""
+        return None
+
+    @property
     @abstractmethod
     def size(self) -> int:
         """Its bytes as stored; 0 if unknown."""
@@ -50,6 +57,11 @@ class Concatenation(Source):
     """Several sources, one after another."""
 
     sources: Sequence[Source]
+    schema: Mapping[str, Any] | None = None
+
+    @property
+    def known_schema(self) -> Mapping[str, Any] | None:
+        return self.schema
 
     @property
     def size(self) -> int:
@@ -57,3 +69,49 @@ class Concatenation(Source):
 
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
         return [split for source in self.sources for split in source.splits(split_bytes)]
+
+
+@dataclass(frozen=True, eq=False)
+class Converted(Source):
+    """A source whose batches pass through a picklable function."""
+
+    source: Source
+    convert: Callable[[Any], Any]
+
+    @property
+    def size(self) -> int:
+        return self.source.size
+
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        return [_ConvertedSplit(split, self.convert, split.size) for split in self.source.splits(split_bytes)]
+
+
+@dataclass(frozen=True)
+class _ConvertedSplit:
+    split: Split
+    convert: Callable[[Any], Any]
+    size: int
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        for chunk in self.split.chunks(chunk_bytes):
+            yield Chunk(partial(self._parse, chunk.parse), chunk.stored_bytes)
+
+    def _parse(self, parse: Callable[[], Any]) -> Any:
+        return self.convert(parse())
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Source):
+    """Batches that are at hand: at least one."""
+
+    batches: Sequence[Any]
+
+    @property
+    def size(self) -> int:
+        return 0
+
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        return [self]
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        return (Chunk(partial(copy.copy, batch)) for batch in self.batches)

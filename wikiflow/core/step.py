@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from wikiflow.core.source import Source
@@ -62,6 +63,10 @@ class Stored(Source):
     rows: int
     schema: pl.Schema
 
+    @property
+    def known_schema(self) -> pl.Schema:
+        return self.schema
+
 
 class Flow(Protocol):
     """What a job sees of its runner. It lets one step's result decide what the next steps are."""
@@ -69,6 +74,10 @@ class Flow(Protocol):
     @property
     def spare_memory(self) -> int:
         """The bytes that a job may hold for its mappers to share, such as one side of a join."""
+
+    @property
+    def tmp_dir(self) -> Path | None:
+        """Where a task may spill; None for the system's default."""
 
     def store(self, node: Node) -> Stored:
         """Run a step now, and keep its result on disk."""

@@ -1,13 +1,12 @@
 """What a step's map and reduce tasks do. Every runner calls this code."""
 
 import threading
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from wikiflow.core.errors import UserCodeError, WikiflowError
+from wikiflow.core.errors import UserCodeError, WikiflowError, user_code
 from wikiflow.core.rowcodec import RowCodec
 from wikiflow.core.shuffle import Rows
 from wikiflow.core.step import Batches, Key, Step
@@ -64,7 +63,7 @@ class StepTasks:
     def _call(
         self, role: str, function: Callable[[Any], Any] | None, argument: Any
     ) -> Iterator[pl.DataFrame]:
-        try:
+        with user_code(f"The {role} of {self._title}"):
             result = function(argument) if function else argument
             del argument
             for batch in result if function and isinstance(result, Iterator | list | tuple) else [result]:
@@ -74,9 +73,3 @@ class StepTasks:
                         f"The {role} of {self._title} must give Polars data frames, not {found}."
                     )
                 yield batch
-        except (WikiflowError, MemoryError):
-            raise
-        except Exception as error:
-            own_frames = error.__traceback__ and error.__traceback__.tb_next
-            lines = "".join(traceback.format_exception(type(error), error, own_frames)).rstrip()
-            raise UserCodeError(f"The {role} of {self._title} failed.\n{lines}") from error

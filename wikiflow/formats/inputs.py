@@ -14,13 +14,15 @@ from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
 from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.tables.empty import EmptyReader
+from wikiflow.formats.tables.recognise import recognise_table
 from wikiflow.storage.files import File
 
 HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
-RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_log]
+RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_log, recognise_table]
 
 
 def recognise(content: Content, options: ReadOptions) -> Reader:
@@ -83,7 +85,9 @@ class Inputs:
 
     @cached_property
     def readers(self) -> list[Reader]:
-        return [recognise(content, self.options) for content in self.contents]
+        """Empty inputs are left out, unless all are empty."""
+        readers = [recognise(content, self.options) for content in self.contents]
+        return [reader for reader in readers if not isinstance(reader, EmptyReader)] or readers
 
     def source(self, *columns: str, times: Collection[str] = ()) -> Source:
         """The named columns, or else all those of the first input; `times` are parsed as times."""

@@ -6,17 +6,26 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import nearest, option
 from wikiflow.core.source import Source
 from wikiflow.formats.logs.networks import Network
+from wikiflow.formats.moments import time_format, zone_name
 
 if TYPE_CHECKING:
     import polars as pl
 
 FRACTIONAL_TIMES = "times with a fraction"
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("expected an encoding such as cp1252, latin-1 or utf-16") from None
+    return name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +35,29 @@ class ReadOptions:
     columns: str | None = option(
         None, "Column names for a table with no header, comma-separated.", metavar="A,B"
     )
+    dialect: Literal["csv", "mysql", "plain", "quarry"] | None = option(
+        None, "What quotes, NULL and backslashes mean in a table that leaves it open."
+    )
+    encoding: str | None = option(
+        None, "A table's encoding, if it is not UTF-8.", metavar="NAME", parse=_text_encoding
+    )
+    time_format: str | None = option(
+        None,
+        "How a table spells times: dmy, mdy, unix, unix-ms, unix-us, unix-ns, excel or a strftime pattern.",
+        metavar="FORMAT",
+        parse=time_format,
+    )
+    timezone: str | None = option(
+        None, "The zone of times that name none; UTC by default.", metavar="ZONE", parse=zone_name
+    )
     format: str | None = option(
         None, "An access log's format: a name, or an Apache or nginx format string.", metavar="FORMAT"
     )
     trusted_proxy: tuple[Network, ...] = option(
-        (), "For requests from here, take the client from X-Forwarded-For.", metavar="CIDR", parse=Network.parse
+        (),
+        "For requests from here, take the client from X-Forwarded-For.",
+        metavar="CIDR",
+        parse=Network.parse,
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -61,6 +62,10 @@ class LocalRunner:
     @property
     def spare_memory(self) -> int:
         return self.budget.spare_bytes
+
+    @property
+    def tmp_dir(self) -> Path | None:
+        return self.budget.tmp_dir
 
     def run(self, node: Node, sink: Sink) -> None:
         self._store_shared(node)

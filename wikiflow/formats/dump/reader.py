@@ -49,6 +49,7 @@ def recognise_dump(content: Content, head: bytes, options: ReadOptions) -> Reade
 
 class DumpReader(Reader):
     kind = "revisions"
+    may_lack_history = True
 
     def __init__(self, content: Content) -> None:
         self.content, self.name, self.schema = content, content.name, SCHEMA

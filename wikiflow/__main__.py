@@ -1,0 +1,3 @@
+from wikiflow.cli.main import main
+
+main()

@@ -1,0 +1,44 @@
+"""Uniform, repeatable samples, in memory that depends only on their size."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from wikiflow.core.counters import count
+from wikiflow.core.step import Batches, Node, Step
+
+_LOT = "\0lot"
+
+
+def uniform_sample(rows: Node, size: int, seed: int) -> Step:
+    """`size` of the rows, in their order. The choice depends only on the seed and the number of rows."""
+    return Step(rows, reducer=partial(_draw, size=size, seed=seed), name="sample")
+
+
+def _draw(batches: Batches, size: int, seed: int) -> Batches:
+    """Each row draws a lot, and the lowest win."""
+    generator = np.random.default_rng(seed)
+    kept: list[pl.DataFrame] = []
+    seen, cutoff = 0, 1.0
+    for batch in batches:
+        seen += batch.height
+        lots = generator.random(batch.height)
+        (lucky,) = np.nonzero(lots < cutoff)
+        kept.append(_copied(batch[lucky]).with_columns(pl.Series(_LOT, lots[lucky])))
+        if sum(frame.height for frame in kept) > 2 * size or len(kept) > 1000:
+            kept = [_lowest(kept, size)]
+            cutoff = kept[0][_LOT].to_numpy().max() if kept[0].height == size else cutoff
+    sample = _lowest(kept, size).drop(_LOT)
+    count("rows not sampled", seen - sample.height)
+    yield sample
+
+
+def _lowest(frames: list[pl.DataFrame], size: int) -> pl.DataFrame:
+    rows = pl.concat(frames)
+    return rows[np.sort(np.argsort(rows[_LOT].to_numpy(), kind="stable")[:size])]
+
+
+def _copied(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows picked from a batch share its text buffers, and would keep them all alive."""
+    return pl.DataFrame.deserialize(rows.serialize())

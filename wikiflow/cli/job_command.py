@@ -1,0 +1,83 @@
+"""The command that runs one job: its flags, its config, and its summary."""
+
+import os
+from contextlib import closing
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wikiflow.cli.flags import DATE, QUIET, SectionedCommand, flag_of, given_flags
+from wikiflow.cli.report import TerminalProgress, show_summary
+from wikiflow.core.errors import UsageError
+from wikiflow.core.options import declared_options
+from wikiflow.launch.catalog import JobDefinition, find_job
+from wikiflow.launch.dates import Dates
+from wikiflow.launch.execute import execute
+from wikiflow.launch.request import Request, read_config
+
+
+def job_command(name: str) -> click.Command:
+    job = find_job(name)
+    sections: dict[str, list[click.Parameter]] = {
+        "Options": [
+            click.Option(
+                ["-o", "--output"], type=click.Path(), help="Where to write; its extension picks the format."
+            ),
+            click.Option(
+                ["-c", "--config"], type=click.Path(path_type=Path), help="A YAML file; flags override it."
+            ),
+            QUIET,
+            DATE,
+        ]
+    }
+    options = dict(job.all_options)
+    for heading, holder in job.option_groups.items():
+        names = [option.name for option in declared_options(holder) if option.name in options]
+        sections[heading] = [flag_of(options.pop(name)) for name in names]
+    parameters = [click.Argument(["inputs"], nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")]
+    command = SectionedCommand(
+        name,
+        params=[*parameters, *(flag for flags in sections.values() for flag in flags)],
+        callback=partial(_run, job),
+        help=job.help.replace("\nExample", "\n\b\nExample"),
+    )
+    command.sections = sections
+    return command
+
+
+def _run(
+    job: JobDefinition,
+    /,
+    inputs: tuple[str, ...],
+    output: str | None,
+    config: Path | None,
+    quiet: bool,
+    date: datetime | None,
+    **_: Any,
+) -> None:
+    request = Request(job, inputs, output, given_flags(job.all_options))
+    if not inputs and not config:
+        config = Path("conf", f"{job.name}.yaml")
+        if not config.exists():
+            raise UsageError(
+                f"{job.name} needs an INPUT or -c CONFIG, since there is no {config} here. "
+                "`wikiflow init .` writes starter configs and sample data."
+            )
+        if not quiet:
+            click.echo(f"Using {config}", err=True)
+    if config:
+        request = read_config(job, config).overridden_by(request)
+    run_and_report(request.on(Dates.of(date and date.date())), quiet)
+
+
+def run_and_report(request: Request, quiet: bool, title: str | None = None) -> None:
+    if "workers" in request.values and str(request.values["workers"]).isdigit():
+        # Polars sizes its own pool of threads when it first works.
+        os.environ.setdefault("POLARS_MAX_THREADS", str(max(int(request.values["workers"]), 1)))
+    with closing(TerminalProgress(quiet, request.output)) as progress:
+        outcome = execute(request, progress)
+    if not quiet:
+        show_summary(title or request.job.name, outcome.counters, outcome.seconds, outcome.skipped)

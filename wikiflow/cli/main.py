@@ -1,0 +1,105 @@
+"""The `wikiflow` command: finds each subcommand, and turns errors and signals into exit statuses."""
+
+import atexit
+import gc
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+import wikiflow
+from wikiflow.core.errors import WikiflowError, describe_failure
+
+# Each is the `command` of the module of its name. The summaries stand here so that --help imports none.
+COMMANDS = {
+    "run": "Run a built-in job, or a Python file of your own.",
+    "jobs": "List the built-in jobs.",
+    "batch": "Run the jobs of a config, skipping those that are up to date.",
+    "init": "Write starter configs, sample data and a crontab line.",
+    "show": "Print the record of the run that made an output.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = importlib.import_module(f"wikiflow.cli.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing:
+            ctx.fail(f"No such command {cmd_name!r}. {_suggestion(cmd_name)}")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(COMMANDS.items())
+
+
+def _suggestion(word: str) -> str:
+    if word in importlib.import_module("wikiflow.jobs").BUILT_IN or word.endswith(".py"):
+        return f"Did you mean `wikiflow run {word}`?"
+    return str(importlib.import_module("wikiflow.core.options").nearest(word, COMMANDS))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(wikiflow.__version__, prog_name="wikiflow", message="%(prog)s %(version)s")
+def wikiflow_command() -> None:
+    """Wikipedia and log analytics, on a laptop or on Hadoop.
+
+    \b
+    Example:
+      wikiflow run intertime stub-meta-history.xml.gz --dim user -o gaps.tsv
+    """
+
+
+class Signalled(BaseException):
+    """Unwinds the run, so that it cleans up. No `except Exception` stops it."""
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    raise Signalled(number)
+
+
+def exit_status_of(command: click.Command, arguments: list[str] | None = None) -> int:
+    try:
+        status = command.main(arguments, prog_name="wikiflow", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except SystemExit as error:
+        # click exits with 1 when `| head` has closed the pipe, but that is no failure.
+        if isinstance(error.__context__, BrokenPipeError):
+            return 0
+        raise
+    except (WikiflowError, OSError, MemoryError) as error:
+        click.echo(f"wikiflow: {describe_failure(error)}", err=True)
+        return getattr(error, "exit_status", 1)
+    return status if isinstance(status, int) else 0
+
+
+def main(command: click.Command = wikiflow_command, arguments: list[str] | None = None) -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _unwind)
+    try:
+        status = exit_status_of(command, arguments)
+    except Signalled as signalled:
+        # Dying of the signal tells a calling shell to stop too.
+        (number,) = signalled.args
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        status = 128 + number
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # a worker may still be waiting on a pipe, and tearing down Polars takes time

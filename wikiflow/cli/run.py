@@ -1,0 +1,49 @@
+"""wikiflow run JOB [INPUT]..."""
+
+import importlib
+
+import click
+
+from wikiflow.jobs import BUILT_IN
+
+
+class Jobs(click.Group):
+    """Each job is a command with flags of its own, made only when that job is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(BUILT_IN)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        made: click.Command = importlib.import_module("wikiflow.cli.job_command").job_command(cmd_name)
+        return made
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if (
+            args
+            and args[0].startswith("-")
+            and args[0] not in ctx.help_option_names
+            and not ctx.resilient_parsing
+        ):
+            ctx.fail("Name the job first: wikiflow run JOB [INPUT]... [OPTIONS]")
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Jobs"):
+            formatter.write_dl(BUILT_IN.items())
+
+
+@click.group(
+    "run", cls=Jobs, options_metavar="", subcommand_metavar="JOB [INPUT]... [-o OUTPUT] [-c CONFIG] [OPTIONS]"
+)
+def command() -> None:
+    """Run a built-in job, or a Python file of your own.
+
+    INPUT is a file, folder, glob, URL, or - for standard input. With no INPUT and no -c, conf/JOB.yaml
+    is used. `wikiflow run JOB --help` lists a job's options.
+
+    \b
+    Examples:
+      wikiflow run intertime stub-meta-history.xml.gz --dim user -o gaps.tsv
+      wikiflow run ipcount 'access.log*' --top 10
+      wikiflow run wordcount.py books/ -o counts.tsv
+    """

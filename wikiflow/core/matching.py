@@ -1,0 +1,126 @@
+"""The rows of a join, once both sides' keys are numbered. Both ways of joining end here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from wikiflow.core.counters import count
+from wikiflow.core.step import Batches
+
+How = Literal["inner", "left", "right", "full", "semi", "anti"]
+Side = Literal["left", "right"]
+Ids = npt.NDArray[np.int32]
+
+PAIRED_BYTES = 8 << 20  # of one batch, where many rows match many
+
+
+@dataclass(frozen=True)
+class JoinPlan:
+    """Both sides have the key columns under the same names and types, and no other name in common."""
+
+    how: How
+    keys: Sequence[str]
+    schemas: Mapping[Side, Mapping[str, pl.DataType]]
+
+    @property
+    def pairs_rows(self) -> bool:
+        return self.how not in ("semi", "anti")
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        return {**self.schemas["left"], **self.schemas["right"]}
+
+    def keeps_unmatched(self, side: Side) -> bool:
+        return self.how in ((side, "full", "anti") if side == "left" else (side, "full"))
+
+    def unmatched(self, side: Side, number: int) -> None:
+        count(f"{side} rows unmatched", number)
+
+    def padded(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With all the output's columns, empty where these rows have none."""
+        absent = [pl.lit(None, dtype).alias(name) for name, dtype in self.schema.items() if name not in rows]
+        return (rows.with_columns(absent) if absent else rows)[list(self.schema)]
+
+    def with_key(self, batch: pl.DataFrame, ids: Ids) -> Ids:
+        """An empty key matches nothing."""
+        for column in (batch[name] for name in self.keys):
+            if column.has_nulls():
+                ids = np.where(column.is_null().to_numpy(), np.int32(-1), ids)
+            if column.dtype == pl.String and (empty := column == "").any():
+                ids = np.where(empty.fill_null(False).to_numpy(), np.int32(-1), ids)
+        return ids
+
+
+class HeldRows:
+    """Rows of one side, in memory. `ids` number their keys from 0 up to `keys`. Any thread may match."""
+
+    def __init__(self, plan: JoinPlan, side: Side, rows: pl.DataFrame, ids: Ids, keys: int) -> None:
+        self._plan, self._side, self._rows, self._ids = plan, side, rows, ids
+        self._other: Side = "left" if side == "right" else "right"
+        self._values = rows[[name for name in rows.columns if name not in plan.keys]]
+        self._hit = np.zeros(keys + 1, np.bool_)  # the last is for id -1
+        self._unique = ids.size == keys and bool((ids[1:] > ids[:-1]).all())
+        if not self._unique:
+            self._sizes = np.bincount(ids, minlength=keys + 1).astype(np.int32)
+            self._starts = np.cumsum(self._sizes, dtype=np.int32) - self._sizes
+            self._by_key = np.argsort(ids, kind="stable").astype(np.uint32)
+
+    def match(self, batch: pl.DataFrame, ids: Ids) -> Batches:
+        """The output for rows of the other side, whose keys have these ids, or -1. At least one batch."""
+        plan = self._plan
+        self._hit[ids] = True
+        found = ids >= 0 if self._unique else self._sizes[ids] > 0
+        missing = batch.height - int(np.count_nonzero(found))
+        plan.unmatched(self._other, missing)
+        if not plan.pairs_rows:
+            wanted = found if plan.how == "semi" else ~found
+            yield batch.filter(pl.Series(wanted)) if self._other == "left" else self._rows.clear()
+        elif self._unique and plan.keeps_unmatched(self._other) and ids.size and self._ids.size:
+            yield self._paired(batch, pl.Series(ids.view(np.uint32)).set(pl.Series(~found), None))
+        else:
+            yield from self._pairs(
+                *((batch.filter(pl.Series(found)), ids[found]) if missing else (batch, ids))
+            )
+            if missing and plan.keeps_unmatched(self._other):
+                yield plan.padded(batch.filter(pl.Series(~found)))
+
+    def _pairs(self, batch: pl.DataFrame, ids: Ids) -> Batches:
+        if self._unique or not ids.size:
+            yield self._paired(batch, pl.Series(ids.view(np.uint32)))
+            return
+        sizes = self._sizes[ids]
+        ends = np.cumsum(sizes, dtype=np.int64)
+        offsets = self._starts[ids] - (ends - sizes)
+        row_bytes = batch.estimated_size() / batch.height + 16 * len(self._plan.schema)
+        row_bytes += self._values.estimated_size() / self._ids.size
+        for start, end in _slices(int(ends[-1]), int(PAIRED_BYTES / row_bytes) + 1):
+            low, high = np.searchsorted(ends, [start, end - 1], side="right")
+            rows = np.arange(low, high + 1, dtype=np.uint32)
+            rows = np.repeat(rows, np.diff(np.minimum(ends[low : high + 1], end), prepend=start))
+            held = self._by_key[offsets[rows] + np.arange(start, end)]
+            yield self._paired(batch[pl.Series(rows)], pl.Series(held))
+
+    def _paired(self, batch: pl.DataFrame, held: pl.Series) -> pl.DataFrame:
+        values = [column.gather(held) for column in self._values]
+        return batch.hstack(values)[list(self._plan.schema)]
+
+    def leftovers(self) -> Batches:
+        """The output for the held rows, once all the other side has been matched."""
+        plan = self._plan
+        matched = self._hit[self._ids]
+        plan.unmatched(self._side, matched.size - int(np.count_nonzero(matched)))
+        semi = plan.how == "semi" and self._side == "left"
+        if semi or plan.keeps_unmatched(self._side):
+            step = (
+                int(PAIRED_BYTES * matched.size / (self._rows.estimated_size() + 16 * matched.size + 1)) + 1
+            )
+            for start, end in _slices(matched.size, step):
+                yield plan.padded(self._rows[start:end].filter(pl.Series(matched[start:end] == semi)))
+
+
+def _slices(size: int, step: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + step, size)) for start in range(0, size, step))

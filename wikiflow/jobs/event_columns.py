@@ -1,0 +1,80 @@
+"""Finding the columns that say who did what when, in dumps, tables and logs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.source import Source
+from wikiflow.formats.inputs import source_of
+from wikiflow.formats.reader import Reader, Select
+
+# The usual names of each role, the likeliest first. Letter case and spacing don't matter.
+USUAL_NAMES = {
+    "wiki": ("wiki", "wiki_db", "dbname"),
+    "user_id": (
+        "event_user_id",
+        "user_id",
+        "rev_user",
+        "rc_user",
+        "log_user",
+        "rev_actor",
+        "actor_id",
+        "AnonID",
+    ),
+    "user_text": (
+        *("event_user_text", "user_text", "rev_user_text", "rc_user_text", "log_user_text", "user_name"),
+        *("actor_name", "user", "editor", "contributor"),
+    ),
+    "ip": ("ip", "client_ip", "ip_address", "client"),
+    "page_id": ("page_id", "rev_page", "rc_cur_id", "log_page", "article_id"),
+    "title": ("page", "page_title", "title", "article"),
+    "rev_id": ("rev_id", "revision_id", "rc_this_oldid"),
+    "parent_id": ("parent_id", "rev_parent_id", "revision_parent_id"),
+    "namespace": ("namespace", "page_namespace", "rc_namespace", "ns"),
+    "timestamp": (
+        *("timestamp", "rev_timestamp", "event_timestamp", "rc_timestamp", "log_timestamp", "QueryTime"),
+        *("datetime", "time", "date", "ts", "created_at"),
+    ),
+    "sha1": ("sha1", "rev_sha1", "revision_text_sha1"),
+    "is_bot": ("is_bot", "bot", "rc_bot"),
+}
+
+
+@dataclass
+class EventColumns:
+    """The columns to read from every input, each under the name that it has in the output."""
+
+    readers: Sequence[Reader]
+    wanted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def has(self, role: str) -> bool:
+        """Whether every input has it."""
+        return all(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self.readers)
+
+    def any_has(self, role: str) -> bool:
+        return any(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self.readers)
+
+    def usual(self, role: str, needed_for: str = "", keep_name: bool = False) -> str:
+        """Read the column that usually has this role. Unless it is `needed_for` something, it may be absent."""
+        names = USUAL_NAMES.get(role, (role,))
+        for reader in self.readers:
+            if needed_for and not reader.find_column(*names):
+                raise UsageError(
+                    f"{reader.name} has no {role} column {needed_for}. It has: {', '.join(reader.schema)}."
+                )
+        name = next(filter(self.readers[0].find_column, names), role) if keep_name else role
+        self.wanted.setdefault(name, names)
+        return name
+
+    def named(self, column: str, name: str | None = None) -> str:
+        for reader in self.readers:
+            reader.column(column)
+        self.wanted.setdefault(name or column, (column,))
+        return name or column
+
+    def source(self) -> Source:
+        return source_of(self.readers, self._select)
+
+    def _select(self, reader: Reader) -> Mapping[str, Select]:
+        found = {name: reader.find_column(*names) for name, names in self.wanted.items()}
+        return {name: Select(column, as_time=name == "timestamp") for name, column in found.items() if column}

@@ -1,0 +1,61 @@
+"""--namespace, --user-kind and --exclude-bots."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from wikiflow.core.groups import where
+from wikiflow.core.options import option
+from wikiflow.formats.users import USER_KINDS
+from wikiflow.jobs.event_columns import EventColumns
+from wikiflow.jobs.window import WindowOptions
+
+
+def _namespaces(text: str) -> str:
+    try:
+        return ",".join(str(int(number)) for number in text.split(","))
+    except ValueError:
+        raise ValueError(
+            "expected a namespace's number, such as 0 for articles or 1 for their talk"
+        ) from None
+
+
+def _user_kinds(text: str) -> str:
+    kinds = [kind.strip() for kind in text.lower().split(",")]
+    if not set(kinds) <= set(USER_KINDS):
+        raise ValueError(f"expected {', '.join(USER_KINDS)}")
+    return ",".join(kinds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions(WindowOptions):
+    namespace: tuple[str, ...] = option((), "Only edits in this namespace.", metavar="N", parse=_namespaces)
+    user_kind: tuple[str, ...] = option(
+        (), f"Only edits by this kind of user: {', '.join(USER_KINDS)}.", metavar="KIND", parse=_user_kinds
+    )
+    exclude_bots: bool = option(False, "Leave out bots' edits; needs mediawiki_history or an is_bot column.")
+    allow_partial: bool = option(
+        False, "Accept a dump of current revisions, or a time window that lacks events."
+    )
+
+
+class EventFilter:
+    """Asks `columns` for what it needs. Calling it keeps the events that the options select."""
+
+    def __init__(self, columns: EventColumns, options: FilterOptions) -> None:
+        self._tests: dict[str, pl.Expr] = {}
+        if options.namespace:
+            namespace = pl.col(columns.usual("namespace", "for --namespace")).cast(pl.String)
+            self._tests["in other namespaces"] = namespace.is_in(",".join(options.namespace).split(","))
+        if options.user_kind:
+            kind = pl.col(columns.usual("user_kind", "for --user-kind"))
+            self._tests["by other kinds of user"] = kind.is_in(",".join(options.user_kind).split(","))
+        if options.exclude_bots:
+            flag = pl.col(columns.usual("is_bot", "for --exclude-bots, which mediawiki_history files have"))
+            is_bot = flag.cast(pl.String).str.to_lowercase().is_in(["true", "1", "t", "yes"])
+            self._tests["by bots"] = ~is_bot.fill_null(False)
+
+    def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
+        for counter, test in self._tests.items():
+            batch = where(batch, batch.select(test.fill_null(False)).to_series(), counter)
+        return batch

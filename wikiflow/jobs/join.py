@@ -1,0 +1,52 @@
+"""The rows of two inputs, matched on key columns.
+
+Takes LEFT and RIGHT: tables, dumps, logs or earlier outputs. Values pass through as typed, an empty key
+matches nothing, and a right column whose name clashes gets `_right`. The rows' order is not promised.
+
+Example:
+  wikiflow run join edits.tsv users.tsv --on user_id --how left -o joined.tsv
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.join import join
+from wikiflow.core.matching import How
+from wikiflow.core.options import option
+from wikiflow.core.step import Flow, Step
+from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.reader import Reader
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    on: tuple[str, ...] = option((), "A key column, or its two names.", metavar="COL|LEFT=RIGHT")
+    how: How = option("inner", "Which rows to keep.")
+
+
+def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
+    if len(inputs.arguments) != 2:
+        raise UsageError(
+            f"join takes two inputs, LEFT and RIGHT, but got {len(inputs.arguments)}. Put quotes round a glob."
+        )
+    left, right = inputs.argument(0), inputs.argument(1)
+    left_file, right_file = left.readers[0], right.readers[0]
+    if not options.on:
+        shared = ", ".join(filter(right_file.find_column, left_file.schema)) or "none"
+        raise UsageError(f"join needs --on COL. Columns that both inputs have: {shared}.")
+    keys = [_key(key, left_file, right_file) for text in options.on for key in _listed(text, left_file)]
+    # A time that one side has as text is compared as a time.
+    timed = [(a, b) for a, b in keys if pl.Datetime in (left_file.schema[a], right_file.schema[b])]
+    left_times, right_times = ({pair[side] for pair in timed} for side in (0, 1))
+    return join(flow, left.source(times=left_times), right.source(times=right_times), keys, options.how)
+
+
+def _listed(text: str, left: Reader) -> list[str]:
+    return [text] if left.find_column(text) else text.split(",")
+
+
+def _key(text: str, left: Reader, right: Reader) -> tuple[str, str]:
+    left_name, _, right_name = (text, "", "") if left.find_column(text) else text.partition("=")
+    return left.column(left_name), right.column(right_name or left_name)

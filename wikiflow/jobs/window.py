@@ -1,0 +1,62 @@
+"""--since and --until."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import cast
+
+import polars as pl
+
+from wikiflow.core.counters import observe_times
+from wikiflow.core.errors import UsageError
+from wikiflow.core.groups import where
+from wikiflow.core.options import option
+from wikiflow.formats.reader import ReadOptions
+from wikiflow.formats.times import parse_moment
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowOptions:
+    since: str | None = option(None, "Only from this time on; a date is its midnight.", metavar="TIME")
+    until: str | None = option(None, "Only before this time.", metavar="TIME")
+
+
+@dataclass(frozen=True)
+class Window:
+    """The times from `since` up to, but not including, `until`."""
+
+    since: datetime | None
+    until: datetime | None
+
+    @classmethod
+    def of(cls, options: WindowOptions, reading: ReadOptions) -> "Window":
+        since = _moment("--since", options.since, reading.timezone)
+        until = _moment("--until", options.until, reading.timezone)
+        if since and until and since >= until:
+            raise UsageError(
+                f"--until {options.until} is not after --since {options.since}. The window ends before "
+                "--until, so for one day give the next day, as in '{date+1}'."
+            )
+        return cls(since, until)
+
+    def __bool__(self) -> bool:
+        return bool(self.since or self.until)
+
+    def select(
+        self, batch: pl.DataFrame, column: str = "timestamp", counter: str = "outside the time window"
+    ) -> pl.DataFrame:
+        if not self:
+            return batch
+        tests = [batch[column] >= self.since] if self.since else []
+        tests += [batch[column] < self.until] if self.until else []
+        inside = where(batch, tests[0] & tests[-1], counter)
+        if inside.height:
+            times = inside[column].to_physical()
+            observe_times(cast(int, times.min()), cast(int, times.max()))
+        return inside
+
+
+def _moment(flag: str, text: str | None, timezone: str | None) -> datetime | None:
+    try:
+        return parse_moment(text, timezone).astimezone(UTC) if text else None
+    except ValueError as error:
+        raise UsageError(f"{flag} {text!r}: {error}") from None

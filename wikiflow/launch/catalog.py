@@ -1,0 +1,73 @@
+"""Finding the job that a name or a file stands for."""
+
+import importlib
+import inspect
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wikiflow.core.errors import UsageError, user_code
+from wikiflow.core.options import Option, declared_options, nearest
+from wikiflow.core.step import Flow, Node
+from wikiflow.formats.reader import ReadOptions
+from wikiflow.jobs import BUILT_IN
+from wikiflow.launch.settings import RunOptions
+
+if TYPE_CHECKING:
+    from wikiflow.formats.inputs import Inputs
+
+Build = Callable[[Flow, "Inputs", Any], Node]
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    """For a job that declares none."""
+
+
+@dataclass(frozen=True)
+class JobDefinition:
+    name: str
+    help: str
+    options: type
+    build: Build
+    file: Path | None = None  # a user's program
+
+    @property
+    def option_groups(self) -> dict[str, type]:
+        """The dataclasses whose options this job takes, by their heading in its help."""
+        return {"Job options": self.options, "Input options": ReadOptions, "Run options": RunOptions}
+
+    @property
+    def all_options(self) -> dict[str, Option]:
+        """An option that two groups declare has one value, and the first group's help."""
+        groups = reversed(self.option_groups.values())
+        return {option.name: option for group in groups for option in declared_options(group)}
+
+
+def find_job(name: str, folder: Path = Path()) -> JobDefinition:
+    """A built-in job, or the Python file of this name in `folder`."""
+    if name.lower() in BUILT_IN:
+        return _defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
+    file = folder / name
+    if file.is_file():
+        return _load_file(file)
+    if name.endswith(".py"):
+        raise UsageError(f"There is no program {file}.")
+    raise UsageError(f"There is no job {name!r}. {nearest(name, BUILT_IN)} `wikiflow jobs` lists them.")
+
+
+def _load_file(file: Path) -> JobDefinition:
+    sys.path.insert(0, str(file.resolve().parent))
+    with user_code(str(file)):
+        names = runpy.run_path(str(file), run_name="wikiflow_job")
+    if "build" not in names:
+        raise UsageError(f"{file} has no function build(flow, inputs, options). See docs/writing-jobs.md.")
+    return _defined_by(names, file.stem, file)
+
+
+def _defined_by(names: Mapping[str, Any], name: str, file: Path | None = None) -> JobDefinition:
+    help = inspect.cleandoc(names.get("__doc__") or "")
+    return JobDefinition(name, help, names.get("Options", NoOptions), names["build"], file)

@@ -1,0 +1,116 @@
+"""Carrying out a request: claim the output, run the job, check the result, publish it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from wikiflow.analysis.sampling import uniform_sample
+from wikiflow.core.counters import BAD_RECORDS, RECORDS_READ, ROWS_WRITTEN, Tally
+from wikiflow.core.errors import UsageError, user_code
+from wikiflow.core.progress import Progress
+from wikiflow.core.sink import Sink
+from wikiflow.core.step import Node, Step
+from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.outputs import open_writer
+from wikiflow.formats.reader import ReadOptions
+from wikiflow.launch import checks, recording
+from wikiflow.launch.request import Request
+from wikiflow.launch.settings import RunOptions
+from wikiflow.runners.local import LocalRunner
+from wikiflow.storage.files import find_files
+from wikiflow.storage.publish import Output, open_output
+from wikiflow.storage.run_records import dump_record, record_of
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counters: dict[str, int]
+    seconds: float
+    skipped: bool = False  # the output was up to date, and the counters are its run's
+
+
+def find_inputs(request: Request) -> Inputs:
+    if not request.inputs:
+        raise UsageError(
+            f"{request.job.name} needs an INPUT: a file, folder or glob, or - for standard input."
+        )
+    return Inputs([find_files(pattern) for pattern in request.inputs], request.options(ReadOptions))
+
+
+def execute(request: Request, progress: Progress | None = None, keep: bool = True) -> Outcome:
+    """Unless the output is one to `keep`, an empty result is as good as any other."""
+    started = time.time()
+    request.check_options()
+    settings = request.options(RunOptions)
+    if settings.if_changed and not request.output:
+        raise UsageError("--if-changed needs an OUTPUT to compare with: give -o.")
+    inputs = find_inputs(request)
+    with closing(open_output(request.output)) as output, Tally(settings.max_bad).active() as tally:
+        existing = output.existing()
+        earlier = record_of(output.read_record(), existing)
+        checks.check_not_an_input(output, inputs)
+        fingerprint = recording.fingerprint(request, inputs) if output.staged else None
+        if settings.if_changed and earlier and fingerprint and earlier["fingerprint"] == fingerprint:
+            checks.check_counters(earlier["counters"], settings)
+            return Outcome(earlier["counters"], time.time() - started, skipped=True)
+        checks.check_replaceable(output, existing, earlier, settings)
+
+        tally.add({RECORDS_READ: 0, BAD_RECORDS: 0, ROWS_WRITTEN: 0})
+        meter = recording.Meter(started)
+        schema = _run(request, inputs, output, tally, progress or Progress())
+        tally.check_bad()
+        checks.check_counters(tally.counters, settings)
+        if output.staged and keep:
+            checks.check_complete(request, tally, earlier)
+        stamp = output.finish()
+        checks.check_untouched(output, existing)
+        record = stamp and recording.describe(request, inputs, tally, meter, fingerprint, stamp, schema)
+        output.publish(dump_record(record, replaces=earlier) if record else b"")
+    return Outcome(dict(tally.counters), time.time() - started)
+
+
+def _run(
+    request: Request, inputs: Inputs, output: Output, tally: Tally, progress: Progress
+) -> dict[str, str]:
+    """Write the job's rows, and return their columns' types."""
+    settings = request.options(RunOptions)
+    with closing(LocalRunner(settings.budget(), progress)) as runner:
+        with user_code(f"The job {request.job.name}"):
+            last = request.job.build(runner, inputs, request.options(request.job.options))
+        with _counting_writer(output, settings, tally) as sink:
+            runner.run(_sampled_and_labelled(last, settings), sink)
+    return sink.schema
+
+
+def _sampled_and_labelled(last: Node, settings: RunOptions) -> Node:
+    def label(batch: pl.DataFrame) -> pl.DataFrame:
+        if "type" in batch.columns:
+            raise UsageError("--label adds a column `type`, but the output has one already.")
+        return batch.with_columns(type=pl.lit(settings.label))
+
+    if settings.sample:
+        last = uniform_sample(last, settings.sample, settings.seed)
+    return last if settings.label is None else Step(last, mapper=label, name="label")
+
+
+class _CountingSink:
+    def __init__(self, sink: Sink, tally: Tally) -> None:
+        self._sink, self._tally = sink, tally
+        self.write = sink.write
+        self.schema: dict[str, str] = {}
+
+    def encode(self, batch: Any) -> Any:
+        self._tally.add({ROWS_WRITTEN: len(batch)})
+        if not self.schema and isinstance(batch, pl.DataFrame):
+            self.schema = {name: str(dtype) for name, dtype in batch.schema.items()}
+        return self._sink.encode(batch)
+
+
+@contextmanager
+def _counting_writer(output: Output, settings: RunOptions, tally: Tally) -> Iterator[_CountingSink]:
+    with open_writer(output.open(), output.name, header=not settings.no_header) as sink:
+        yield _CountingSink(sink, tally)

@@ -1,0 +1,172 @@
+"""What goes into a run record, and the fingerprint that tells whether a run would change anything."""
+
+import dataclasses
+import hashlib
+import re
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import wikiflow
+from wikiflow.core.counters import ROWS_WRITTEN, Tally
+from wikiflow.core.options import declared_options
+from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.reader import ReadOptions
+from wikiflow.jobs.window import Window, WindowOptions
+from wikiflow.launch.request import Request
+from wikiflow.launch.settings import ResourceOptions
+from wikiflow.storage.publish import Stamp, stamp_of
+from wikiflow.storage.run_records import Record
+
+HIDDEN = "***"
+
+_NO_EFFECT_ON_ROWS = {
+    *(option.name for option in declared_options(ResourceOptions)),
+    *("overwrite", "if_changed", "min_rows", "max_counter", "allow_empty", "allow_partial"),
+}
+_SECRET_WORD = (
+    r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential|auth(?!or\b)|cookie|[a-z][._-]?key\b)"
+)
+_SECRET_SETTING = re.compile(rf"([\w.-]*?{_SECRET_WORD}[\w.-]*\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
+_URL_USER = re.compile(r"(?<=://)[^/\s]*@")
+_URL_QUERY = re.compile(r"(://[^?\s]*\?)\S*=\S*")
+
+
+def without_credentials(value: Any, name: str = "") -> Any:
+    """A value fit for JSON, less URLs' user parts and queries, and settings whose names suggest a secret."""
+    if re.search(_SECRET_WORD, name, re.IGNORECASE) and value:
+        return HIDDEN
+    if isinstance(value, dict):
+        return {key: without_credentials(item, key) for key, item in value.items()}
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str) and "=" not in value[0]:
+        return [without_credentials(value[0]), without_credentials(value[1], value[0])]
+    if isinstance(value, list | tuple):
+        return [without_credentials(item) for item in value]
+    if isinstance(value, bool | int | float | None):
+        return value
+    return _SECRET_SETTING.sub(rf"\1{HIDDEN}", without_url_credentials(str(value)))
+
+
+def without_url_credentials(text: str) -> str:
+    return _URL_QUERY.sub(rf"\1{HIDDEN}", _URL_USER.sub(f"{HIDDEN}@", text))
+
+
+def option_values(request: Request) -> dict[str, Any]:
+    holders = map(request.options, request.job.option_groups.values())
+    return {
+        field.name: getattr(holder, field.name) for holder in holders for field in dataclasses.fields(holder)
+    }
+
+
+def window_of(request: Request) -> dict[str, str]:
+    """The bounds that were given, in UTC."""
+    if not issubclass(request.job.options, WindowOptions):
+        return {}
+    window = Window.of(request.options(request.job.options), request.options(ReadOptions))
+    return {name: moment.isoformat() for name, moment in vars(window).items() if moment}
+
+
+def fingerprint(request: Request, inputs: Inputs) -> str | None:
+    """A digest of the inputs, options and code; None if an input is a pipe, which can't be compared."""
+    if not all(file.seekable for file in inputs.files):
+        return None
+    options = {
+        name: value for name, value in option_values(request).items() if name not in _NO_EFFECT_ON_ROWS
+    }
+    files = [
+        [(_anywhere(file.name), file.size, file.modified_ns) for file in files] for files in inputs.arguments
+    ]
+    digest = hashlib.sha256(repr((request.job.name, files, _with_stamps(list(options.items())))).encode())
+    for source in _code_files(request):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def _anywhere(name: str | Path) -> str:
+    """The same name from any working folder."""
+    return str(name) if "://" in str(name) else str(Path(name).resolve())
+
+
+def _with_stamps(value: Any) -> Any:
+    """Files that options name, such as an excludes file, are inputs too."""
+    if isinstance(value, list | tuple):
+        return list(map(_with_stamps, value))
+    return (_anywhere(value), stamp_of(value)) if isinstance(value, Path) else value
+
+
+def _code_files(request: Request) -> Iterator[Path]:
+    package = Path(wikiflow.__file__).parent
+    yield from sorted(file for file in package.rglob("*") if file.suffix in (".py", ".so"))
+    if request.job.file:
+        folder = request.job.file.parent
+        yield request.job.file
+        yield from sorted(folder.glob("*.py"))
+        for marker in sorted(folder.glob("*/__init__.py")):
+            yield from sorted(marker.parent.rglob("*.py"))
+
+
+class Meter:
+    """The time and memory of one run, in a process that may do several."""
+
+    def __init__(self, started: float) -> None:
+        self.started = started
+        self._cpu_before = self._cpu_seconds()
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # resets Linux's high-water mark
+
+    @staticmethod
+    def _cpu_seconds() -> float:
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+    def read(self) -> dict[str, Any]:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        with suppress(OSError):
+            peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+        return {
+            "started": _iso(self.started),
+            "seconds": round(time.time() - self.started, 3),
+            "cpu_seconds": round(self._cpu_seconds() - self._cpu_before, 3),
+            "peak_memory_bytes": peak,
+        }
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def describe(
+    request: Request,
+    inputs: Inputs,
+    tally: Tally,
+    meter: Meter,
+    fingerprint: str | None,
+    stamp: Stamp,
+    schema: dict[str, str],
+) -> Record:
+    span = tally.time_span
+    return {
+        "wikiflow_version": wikiflow.__version__,
+        "job": request.job.name,
+        "options": without_credentials(option_values(request)),
+        "inputs": [
+            {
+                "name": without_url_credentials(file.name),
+                "size": file.size,
+                "modified": _iso(file.modified_ns / 1e9),
+            }
+            for file in inputs.files
+        ],
+        "output": {"size": stamp.size, "modified_ns": stamp.modified_ns, "schema": schema},
+        "rows": tally.counters[ROWS_WRITTEN],
+        "counters": dict(sorted(tally.counters.items())),
+        "window": window_of(request),
+        "events": span and {"earliest": _iso(span[0] / 1e6), "latest": _iso(span[1] / 1e6)},
+        **meter.read(),
+        "fingerprint": fingerprint,
+    }

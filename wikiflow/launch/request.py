@@ -1,0 +1,129 @@
+"""One run as it was asked for, by flags, a config or a Python call."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.options import Option, build_options, nearest
+from wikiflow.launch.catalog import JobDefinition
+from wikiflow.launch.dates import Dates
+from wikiflow.launch.yaml_file import read_yaml
+
+T = TypeVar("T")
+
+_OWN_KEYS = ("job", "input", "output")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`values` holds the options that were given, unconverted, under their field names."""
+
+    job: JobDefinition
+    inputs: Sequence[str] = ()
+    output: str | None = None
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+    def options(self, holder: type[T]) -> T:
+        return build_options(holder, self.values)
+
+    def check_values(self) -> None:
+        """Check each value alone, since a config may leave the rest to flags."""
+        known = self.job.all_options
+        for name, value in self.values.items():
+            if name not in known:
+                raise UsageError(
+                    f"{self.job.name} has no option {name!r}. {nearest(name, [*known, *_OWN_KEYS])}"
+                )
+            known[name].convert(value)
+
+    def check_options(self) -> None:
+        self.check_values()
+        for holder in self.job.option_groups.values():
+            self.options(holder)
+
+    def overridden_by(self, other: "Request") -> "Request":
+        return Request(
+            self.job,
+            other.inputs or self.inputs,
+            other.output or self.output,
+            {**self.values, **other.values},
+        )
+
+    def on(self, dates: Dates) -> "Request":
+        """With its date placeholders filled."""
+        inputs, output, values = dates.fill([list(self.inputs), self.output, dict(self.values)])
+        return replace(self, inputs=inputs, output=output, values=values)
+
+
+def normal_keys(config: Any, where: object) -> dict[str, Any]:
+    """A config's settings, whose keys may be in any case and have dashes."""
+    if not isinstance(config, dict | None):
+        raise UsageError(f"{where}: expected lines of `name: value`.")
+    settings: dict[str, Any] = {}
+    for key, value in (config or {}).items():
+        name = key.strip().lower().replace("-", "_").replace(" ", "_")
+        name = "input" if name == "inputs" else name
+        if name in settings:
+            raise UsageError(f"{where}: {name!r} is given twice.")
+        settings[name] = value
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None
+
+
+def read_config(job: JobDefinition, path: Path) -> Request:
+    settings = normal_keys(read_yaml(path), path)
+    with blaming(path):
+        request = configured(job, settings, path.parent)
+        request.on(Dates.of()).check_values()
+    return request
+
+
+def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) -> Request:
+    """The request that a config in `folder` makes."""
+    named, given, output = map(settings.get, _OWN_KEYS)
+    if named and Path(str(named)).stem.lower() != job.name.lower():
+        raise UsageError(f"this config is for the job {named}, not {job.name}.")
+    inputs = given if isinstance(given, list) else [given] if given else []
+    if not all(isinstance(path, str) for path in [*inputs, output or ""]):
+        raise UsageError("`input` takes a path or a list of paths, and `output` one path.")
+    options = job.all_options
+    values = {
+        name: _configured_value(options[name], value, folder) if name in options else value
+        for name, value in settings.items()
+        if name not in _OWN_KEYS
+    }
+    return Request(
+        job, [_input_in(folder, path) for path in inputs], output and _path_in(folder, output), values
+    )
+
+
+def _configured_value(option: Option, value: Any, folder: Path) -> Any:
+    if option.item_type is not Path:
+        return value
+    if isinstance(value, list):
+        return [_configured_value(option, item, folder) for item in value]
+    return _path_in(folder, value) if isinstance(value, str) else value
+
+
+def _path_in(folder: Path, path: str) -> str:
+    if path == "-" or "://" in path:
+        return path
+    return os.path.join(folder, os.path.expanduser(path)).removeprefix("./")
+
+
+def _input_in(folder: Path, pattern: str) -> str:
+    literal = _path_in(folder, pattern)
+    is_glob = glob.escape(pattern) != pattern and not os.path.exists(literal)
+    return _path_in(Path(glob.escape(str(folder))), pattern) if is_glob else literal
