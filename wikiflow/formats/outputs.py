@@ -1,0 +1,77 @@
+"""Choosing and driving the writer of an output."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import BinaryIO, cast
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.sink import Sink
+from wikiflow.formats.writers.compress import CODECS, compressing
+from wikiflow.formats.writers.text import Delimited, TextSink, json_lines
+
+# A writer gets the stream and whether a header is wanted, and finishes its format on a clean exit.
+Writer = Callable[[BinaryIO, bool], AbstractContextManager[Sink]]
+
+
+def _delimited(table: Delimited) -> Writer:
+    return lambda stream, header: nullcontext(
+        TextSink(stream.write, table.lines, table.header if header else None)
+    )
+
+
+def _json_lines(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
+    return nullcontext(TextSink(stream.write, json_lines, None))
+
+
+def _parquet(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
+    from wikiflow.formats.writers.parquet import parquet_writer
+
+    return parquet_writer(stream)
+
+
+DEFAULT_FORMAT = ".tsv"
+WRITERS: dict[str, Writer] = {
+    ".tsv": _delimited(Delimited("\t")),
+    ".csv": _delimited(Delimited(",", guard_formulas=True)),
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+}
+COMPRESS_THEMSELVES = {".parquet", ".seq"}
+# TSV under one of these names would mislead whoever opens it.
+_UNWRITABLE = {".7z", ".xz", ".zip", ".lz4", ".xls", ".xlsx", ".ods", ".json", ".feather", ".arrow", ".rds"}
+
+
+def output_format(name: str) -> tuple[str, str | None]:
+    """The extensions of an output's format and compression. Raises UsageError for one that can't be written."""
+    stem, extension = os.path.splitext(name.lower())
+    compression = extension if extension in CODECS else None
+    if compression:
+        extension = os.path.splitext(stem)[1]
+    if extension in _UNWRITABLE or (compression and extension in COMPRESS_THEMSELVES):
+        raise UsageError(
+            f"{name}: can't write {extension}{compression or ''} files. "
+            f"Use .tsv, .csv or .jsonl, each also with {', '.join(CODECS)}; or .parquet."
+        )
+    return extension if extension in WRITERS else DEFAULT_FORMAT, compression
+
+
+class _Stream:
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self.write = write
+
+
+@contextmanager
+def open_writer(
+    stream: BinaryIO, name: str, header: bool = True, workers: int | None = None
+) -> Iterator[Sink]:
+    """A sink that writes to `stream` in the format of `name`'s extension, and finishes it on a clean exit.
+
+    `workers` bounds the threads that compress.
+    """
+    extension, compression = output_format(name)
+    with ExitStack() as stack:
+        if compression:
+            stream = cast(BinaryIO, _Stream(stack.enter_context(compressing(stream, compression, workers))))
+        yield stack.enter_context(WRITERS[extension](stream, header))

@@ -1,0 +1,1 @@
+"""Tables: delimited text, JSON lines, Parquet and mediawiki_history."""

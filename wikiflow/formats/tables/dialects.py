@@ -1,0 +1,147 @@
+"""What quotes, `NULL` and backslashes mean in a delimited file, and the text of its cells."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from wikiflow.core.errors import InputError
+from wikiflow.core.slices import Slices
+from wikiflow.formats.tables.fields import Records
+from wikiflow.formats.tables.quoting import quoted_field
+
+FORMULA_START = r"[=+\-@\t\r]"
+
+_NULLS = (b"NULL", rb"\N")
+_ESCAPES = {r"\\": "\\", r"\t": "\t", r"\n": "\n", r"\0": "\0"}
+_ESCAPED = r"^(?:[^\\]*\\[\\tn0])+[^\\]*$"
+_NUMERIC = re.compile(rb'"?[-+]?\d[\d.:TZ +-]*"?')
+_ZONED_TIME = re.compile(rb"\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
+_NULL_CELL = re.compile(rb"(?:NULL|\\N)(?=[\t,;|\r\n])")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """None leaves a question open: a selected cell whose two readings differ then stops the run."""
+
+    quotes: bool | None = True
+    nulls: bool | None = False
+    escapes: bool | None = False
+    guard: str = ""  # what its writer put before text that a spreadsheet would run
+
+
+NAMED = {
+    "csv": Dialect(),
+    "quarry": Dialect(guard="\t"),
+    "mysql": Dialect(quotes=False, nulls=True, escapes=True),
+    "plain": Dialect(quotes=False),
+}
+
+
+def choose_dialect(header: bytes, body: bytes, separator: bytes, width: int) -> Dialect:
+    """What a file's header line and first records settle."""
+    guard = "\t" if header.endswith(b"\r\n") else ""
+    nulls = _has_numeric_nulls(body, separator, width)
+    quotes = True if separator != b"\t" or b'"' in header else _uses_quotes(body, width)
+    if quotes:
+        return Dialect(nulls=nulls, guard=guard)
+    if nulls:
+        return NAMED["mysql"]
+    # mysql would have doubled a lone backslash, and it prints no time with a T and a Z.
+    lone_backslash = b"\\" in body and b"\\" in re.sub(rb"\\[\\tn0N]", b"", body)
+    escapes = False if lone_backslash or _ZONED_TIME.search(body, 0, 1024) else None
+    return Dialect(quotes, None, escapes)
+
+
+def _uses_quotes(body: bytes, width: int) -> bool | None:
+    if b'"' not in body:
+        return None
+    pattern = quoted_field(b"\t")
+    plain_fits = all(line.count(b"\t") == width - 1 for line in body.split(b"\n") if line.strip())
+    if b'"' in pattern.sub(b"", body):  # no CSV writer leaves a stray quote
+        return False if plain_fits else None
+    fields = [field[1:-1] for field in pattern.findall(body)]
+    if any(b'""' in field for field in fields) or (
+        not plain_fits and any(b"\t" in field or b"\n" in field for field in fields)
+    ):
+        return True
+    return None
+
+
+def _has_numeric_nulls(body: bytes, separator: bytes, width: int) -> bool:
+    """Whether NULL stands in a column that otherwise holds only numbers or times."""
+    if b"NULL" not in body and rb"\N" not in body or not _NULL_CELL.search(body):
+        return False
+    rows = [row for line in body.splitlines() if len(row := line.split(separator)) == width]
+    for column in zip(*rows, strict=True):
+        others = [cell for cell in column if cell not in _NULLS]
+        if len(others) < len(column) > 1 and all(map(_NUMERIC.fullmatch, others)):
+            return True
+    return False
+
+
+def check_merged_rows(records: Records) -> None:
+    """With quotes in doubt, refuse to let them hide a tab in lines that are whole rows as they stand."""
+    rows = records.rows_at(records.hidden_separators)
+    whole = records.whole(rows)
+    for place, row in enumerate(rows):
+        lines = whole.item(place).split(b"\n")
+        if all(line.count(b"\t") == records.width - 1 for line in lines if line.strip()):
+            _ask(records, row, "a quote could enclose a field or be plain data")
+
+
+def _ask(records: Records, row: int, doubt: str) -> NoReturn:
+    raise InputError(
+        f"{records.where(row)}: {doubt}. Say which with --dialect: csv (quotes enclose fields, as wikiflow, "
+        "pandas and R write them), mysql (NULL and backslash escapes) or plain (all text is data)."
+    )
+
+
+def read_cells(records: Records, field: int, dialect: Dialect, quoted_empty: bool = False) -> pl.Series:
+    """One column's text. An empty cell is null, unless it is `""` and `quoted_empty` keeps that."""
+    cells, quoted = records.cells(field)
+    data = records.text.data
+    if dialect.nulls is not False and (b"N" in data):
+        cells = _without_nulls(records, cells, records.raw(field) if quoted is not None else cells, dialect)
+    texts = cells.to_series()
+    if quoted is not None:
+        if dialect.quotes is None:
+            needless = pl.Series(quoted) & ~texts.str.contains_any(['"', "\t", "\n", "\r"])
+            _ask_about(records, texts, needless, "the quotes around {!r} could enclose it or be part of it")
+        unquoted = (
+            texts.str.replace_all('""', '"', literal=True)
+            if texts.str.contains('"', literal=True).any()
+            else texts
+        )
+        unquoted = unquoted.fill_null("") if quoted_empty else unquoted
+        texts = texts if unquoted is texts else unquoted.zip_with(pl.Series(quoted), texts)
+    if dialect.escapes and b"\\" in data:
+        texts = texts.str.replace_many(_ESCAPES)
+    elif dialect.escapes is None and b"\\" in data:
+        escaped = texts.str.contains(_ESCAPED) & ~pl.Series(
+            np.zeros(len(texts), bool) if quoted is None else quoted
+        )
+        _ask_about(records, texts, escaped, "the backslash in '{}' could be an escape or plain data")
+    if dialect.guard and dialect.guard.encode() in data and texts.str.starts_with(dialect.guard).any():
+        texts = texts.str.replace(f"^{dialect.guard}('*{FORMULA_START})", "$1")
+    return texts
+
+
+def _without_nulls(records: Records, cells: Slices, raw: Slices, dialect: Dialect) -> Slices:
+    rows = np.flatnonzero(np.isin(records.data.take(raw.starts), [null[0] for null in _NULLS]))
+    rows = rows[raw[rows].equal_to(_NULLS[0]) | raw[rows].equal_to(_NULLS[1])]
+    if not len(rows):
+        return cells
+    if dialect.nulls is None:
+        _ask(records, rows[0], f"{raw.item(rows[0]).decode()} could be a missing value or a text")
+    ends = cells.ends.copy()
+    ends[rows] = cells.starts[rows]
+    return replace(cells, ends=ends)
+
+
+def _ask_about(records: Records, texts: pl.Series, doubtful: pl.Series, doubt: str) -> None:
+    if doubtful.any():
+        row = doubtful.arg_true()[0]
+        _ask(records, row, doubt.format(texts[row][:80]))
