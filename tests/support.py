@@ -4,9 +4,15 @@ import csv
 import io
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from hypothesis import strategies as st
+
+from wikiflow.core.budget import Budget
+from wikiflow.core.counters import Tally
+from wikiflow.runners.local import LocalRunner
 
 ROOT = Path(__file__).parent.parent
 WIKIFLOW = str(Path(sys.executable).with_name("wikiflow"))
@@ -39,3 +45,23 @@ def real_file(name):
     if not path.exists():
         pytest.skip(f"no {name}")
     return path
+
+
+@st.composite
+def budgets(draw):
+    """From a few bytes, so that small inputs take many chunks, runs and merge passes, to roomy."""
+    sizes = st.sampled_from([1, 40, 300, 5000, 1 << 20])
+    return Budget(
+        workers=draw(st.integers(0, 4)),
+        memory=1 << 28,
+        chunk_bytes=max(draw(sizes), 40),
+        run_bytes=draw(sizes),
+        batch_bytes=draw(sizes),
+        spare_bytes=draw(st.sampled_from([0, 1 << 26])),
+    )
+
+
+def run_steps(build, budget):
+    """The rows and counters of `build(flow)`, in this process."""
+    with closing(LocalRunner(budget)) as runner, Tally().active() as tally:
+        return runner.collect(build(runner)), tally.counters
