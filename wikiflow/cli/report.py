@@ -50,7 +50,8 @@ class TerminalProgress(Progress):
 
 def counter_lines(counters: Mapping[str, int]) -> list[str]:
     """What was read, what became of it, and what was written."""
-    between = [name for name in counters if counters[name] and name not in (RECORDS_READ, ROWS_WRITTEN)]
+    between = [name for name in counters if name not in (RECORDS_READ, ROWS_WRITTEN)]
+    between = [name for name in between if counters[name] or name.startswith("excluded by ")]  # dead rules
     shown = sorted(sorted(between, key=lambda name: (-counters[name], name))[:MOST_COUNTERS_SHOWN])
     lines = [f"{counters.get(name, 0):>13,}  {name}" for name in (RECORDS_READ, *shown, ROWS_WRITTEN)]
     if len(between) > len(shown):

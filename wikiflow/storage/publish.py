@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from wikiflow.core.errors import OutputBusyError, UsageError, WikiflowError
-from wikiflow.storage.files import RUN_RECORD_SUFFIX, STANDARD_STREAM, File, LocalFile
+from wikiflow.storage.files import RUN_RECORD_SUFFIX, STANDARD_STREAM, File, LocalFile, is_remote
 
 WRITE_BACK_BYTES = 16 << 20
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -62,7 +62,7 @@ class Output(ABC):
 
     @abstractmethod
     def publish(self, record: bytes) -> None:
-        """Put the run record in place, and then the output."""
+        """Put the run record in place, unless it is empty, and then the output."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -72,6 +72,10 @@ def open_output(name: str | None) -> Output:
     """Claim an output; None is standard output. Raises OutputBusyError if another run has."""
     if name is None or name == STANDARD_STREAM:
         return _Stream("standard output", sys.stdout.fileno())
+    if is_remote(name):
+        from wikiflow.storage.remote.outputs import RemoteOutput  # loaded only when it is used
+
+        return RemoteOutput(name)
     with explaining_errors(name):
         special = os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
         if special or name.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/")):
@@ -217,7 +221,8 @@ class _LocalOutput(Output):
             if self._target.is_file() and self._new.is_file():
                 shutil.copymode(self._target, self._new)
                 shutil.copymode(self._target, staged_record)
-            os.replace(staged_record, self._record)
+            if record:
+                os.replace(staged_record, self._record)
             if self._target.exists() and (self._target.is_dir() or self._new.is_dir()):
                 self._exchange()
             else:
