@@ -35,7 +35,7 @@ USUAL_NAMES = {
         *("timestamp", "rev_timestamp", "event_timestamp", "rc_timestamp", "log_timestamp", "QueryTime"),
         *("datetime", "time", "date", "ts", "created_at"),
     ),
-    "sha1": ("sha1", "rev_sha1", "revision_text_sha1"),
+    "sha1": ("checksum", "sha1", "rev_sha1", "revision_text_sha1"),
     "is_bot": ("is_bot", "bot", "rc_bot"),
 }
 
