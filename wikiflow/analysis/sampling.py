@@ -5,10 +5,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from wikiflow.analysis.ranking import detached
 from wikiflow.core.counters import count
 from wikiflow.core.step import Batches, Node, Step
 
-_LOT = "\0lot"
+LOT = "\0lot"
+NOT_SAMPLED = "rows not sampled"
 
 
 def uniform_sample(rows: Node, size: int, seed: int) -> Step:
@@ -25,20 +27,15 @@ def _draw(batches: Batches, size: int, seed: int) -> Batches:
         seen += batch.height
         lots = generator.random(batch.height)
         (lucky,) = np.nonzero(lots < cutoff)
-        kept.append(_copied(batch[lucky]).with_columns(pl.Series(_LOT, lots[lucky])))
+        kept.append(detached(batch[lucky]).with_columns(pl.Series(LOT, lots[lucky])))
         if sum(frame.height for frame in kept) > 2 * size or len(kept) > 1000:
             kept = [_lowest(kept, size)]
-            cutoff = kept[0][_LOT].to_numpy().max() if kept[0].height == size else cutoff
-    sample = _lowest(kept, size).drop(_LOT)
-    count("rows not sampled", seen - sample.height)
+            cutoff = kept[0][LOT].to_numpy().max() if kept[0].height == size else cutoff
+    sample = _lowest(kept, size).drop(LOT)
+    count(NOT_SAMPLED, seen - sample.height)
     yield sample
 
 
 def _lowest(frames: list[pl.DataFrame], size: int) -> pl.DataFrame:
     rows = pl.concat(frames)
-    return rows[np.sort(np.argsort(rows[_LOT].to_numpy(), kind="stable")[:size])]
-
-
-def _copied(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows picked from a batch share its text buffers, and would keep them all alive."""
-    return pl.DataFrame.deserialize(rows.serialize())
+    return rows[np.sort(np.argsort(rows[LOT].to_numpy(), kind="stable")[:size])]

@@ -20,7 +20,7 @@ typedef struct {
     long long began; /* for a W3C log with no date column: its #Date */
     LastStamp last_stamp;
     Column *outputs[OUTPUTS]; /* NULL where not asked for */
-    bool any_text;
+    bool any_text, needs_timer;
     Table *hits, *rejects;
     size_t outcomes[OUTCOMES], nul_bytes, fractional;
 } Scan;
@@ -163,7 +163,7 @@ static inline Outcome scan_line(Scan *scan, Span text) {
 
     Span logger = line.roles[ACCESS_LOGGER];
     if (logger.start && (span_size(logger) < 15 || memcmp(logger.start, "http.log.access", 15))) return NOTICE;
-    if (!find_time(scan, &line)) return BAD_LAYOUT;
+    if (!find_time(scan, &line) || (scan->needs_timer && !line.roles[TIMER].start)) return BAD_LAYOUT;
     Outcome outcome = find_client(scan, &line, text.end, &client);
     if (outcome == HIT) add_hit(scan, &line, &client);
     return outcome;
@@ -228,6 +228,7 @@ static bool set_fields(Scan *scan, PyObject *fields) {
             (scan->json && (i >= MAX_KEYS || PyBytes_GET_SIZE(text) > MAX_KEY_BYTES)))
             return PyErr_Format(PyExc_ValueError, "field %zu is not valid", i);
         scan->fields[i] = (Field){role, shape, bytes_span(text)};
+        scan->needs_timer |= role == TIMER;
     }
     return true;
 }

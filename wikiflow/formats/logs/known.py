@@ -18,7 +18,7 @@ COMPOSE_PREFIX = r"[\w.-]+ +\| "
 
 class Template(NamedTuple):
     text: str
-    sign: bytes = b""  # where another reading fits too, a pattern that some line must show
+    sign: str = ""  # where another reading fits too, a pattern that some line must start with
 
 
 _COMBINED = (
@@ -28,35 +28,30 @@ _BALANCER = (
     "$time_iso8601 $balancer $remote_addr:$remote_port $backend $seconds $seconds $seconds $status "
     '$backend_status $received $bytes_sent "$request" "$http_user_agent"'
 )
-_ADDRESS = rb"\[?(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:)"
+_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
+_ADDRESS = r"\[?(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:)"
+_LIST_FIRST = r'(?:- |"[^" ]+" |[^ ,]+,)'
 _TEMPLATES = {
     "combined": Template(f"$remote_addr {_COMBINED}"),
     "nginx": Template(
-        f'$remote_addr {_COMBINED} "$http_x_forwarded_for"', rb' "[^"\n]*" "[^"\n]*" "(?:-"|%s)' % _ADDRESS
+        f'$remote_addr {_COMBINED} "$http_x_forwarded_for"',
+        rf'[^"\n]*{_QUOTED} \S+ \S+ {_QUOTED} {_QUOTED} "(?:-"|{_ADDRESS}|[^"\n]*, ?{_ADDRESS})',
     ),
-    "forwarded": Template(
-        f"$http_x_forwarded_for {_COMBINED}", rb'(?m)(?:^|[|:] )(?:- |"[^" ]+" |"?[^ ,]+,[^[\n]* \[)'
-    ),
-    "vhost_combined": Template(
-        f"$host $remote_addr {_COMBINED}",
-        rb"(?m)(?:^|[|:] )(?:[\w.*-]+:\d+|[\w.*-]*[a-zA-Z_]) \S+ \S+ \S+ \[",
-    ),
-    "forwarded_peer": Template(
-        f"$http_x_forwarded_for $remote_addr {_COMBINED}",
-        rb'(?m)(?:^|[|:] )(?:- |"[^" ]+" |"?[^ ,]+,[^[\n]* \[)',
-    ),
+    "forwarded": Template(f"$http_x_forwarded_for {_COMBINED}", _LIST_FIRST),
+    "vhost_combined": Template(f"$host $remote_addr {_COMBINED}", r"(?:[\w.*-]+:\d+|[\w.*-]*[a-zA-Z_]) "),
+    "forwarded_peer": Template(f"$http_x_forwarded_for $remote_addr {_COMBINED}", _LIST_FIRST),
     "alb": Template(f"$type {_BALANCER}"),
     "elb": Template(_BALANCER),
     "haproxy": Template(
-        "$remote_addr:$remote_port [$time_local] $frontend $word/$word $word/$timers $status $bytes_sent "
+        "$remote_addr:$remote_port [$time_local] $frontend $word/$word $timer/$timers $status $bytes_sent "
         '$phrase "$request"'
     ),
 }
 _PREFIXES = [
     Template(""),
-    Template("$phrase: ", b"(?m)^" + SYSLOG_PREFIX.encode()),
-    Template("$phrase| ", b"(?m)^" + COMPOSE_PREFIX.encode()),
-    Template('"', b'(?m)^"'),  # OpenLiteSpeed quotes the whole line
+    Template("$phrase: ", SYSLOG_PREFIX),
+    Template("$phrase| ", COMPOSE_PREFIX),
+    Template('"', '"'),  # OpenLiteSpeed quotes the whole line
 ]
 
 _CADDY = {
@@ -135,10 +130,10 @@ def best_fit(sample: bytes | bytearray, format: str | None, proxied: bool) -> Fi
     if name in (None, "w3c") and (starting := w3c.starting_layout(sample)):
         return Fit(starting, read=1, rejected=0)
     best = None
-    for layout, signs in _candidates(sample, format, proxied):
+    for layout, sign in _candidates(sample, format, proxied):
         totals = layout.scan(sample)[2]
         fit = Fit(layout, totals.requests + totals.no_client, totals.rejected)
-        if fit.read > (best.read if best else 0) and all(re.search(sign, sample) for sign in signs):
+        if fit.read > (best.read if best else 0) and re.search(f"(?m)^{sign}".encode(), sample):
             best = fit
             if fit.read > fit.rejected:
                 break
@@ -156,22 +151,20 @@ def _name(format: str | None) -> str | None:
     return _ALIASES.get(format.lower(), format.lower())
 
 
-def _candidates(
-    sample: bytes | bytearray, format: str | None, proxied: bool
-) -> Iterator[tuple[Layout, list[bytes]]]:
-    """Each layout to try, with the signs that the sample must show."""
+def _candidates(sample: bytes | bytearray, format: str | None, proxied: bool) -> Iterator[tuple[Layout, str]]:
+    """Each layout to try, with the sign that the sample must show."""
     name = _name(format)
     if format and not name:
-        yield _custom_layout(format), []
+        yield _custom_layout(format), ""
         return
     if b'{"' in sample or b'{ "' in sample:
-        yield from ((_json_layout(key, sample, proxied), []) for key in _JSON_KEYS if name in (None, key))
+        yield from ((_json_layout(key, sample, proxied), "") for key in _JSON_KEYS if name in (None, key))
     # Two layouts differ from "combined" only in what they offer to --trusted-proxy.
     forwarding = ["nginx", "forwarded"]
     usual = [*(forwarding if proxied else []), *(key for key in _TEMPLATES if key not in forwarding)]
     for prefix in _PREFIXES:
         for key in [name] if name in _TEMPLATES else [] if name else usual:
-            yield _template_layout(key, prefix.text), [prefix.sign, b"" if name else _TEMPLATES[key].sign]
+            yield _template_layout(key, prefix.text), prefix.sign + ("" if name else _TEMPLATES[key].sign)
 
 
 _custom_layout = cache(from_format_string)

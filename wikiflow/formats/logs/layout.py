@@ -23,6 +23,7 @@ class Role(IntEnum):
     IDENT = auto()  # this and USER are only checked, to tell the common format from those with more fields
     USER = auto()
     ACCESS_LOGGER = auto()  # Caddy's other loggers write notices, some of which repeat a request
+    TIMER = auto()  # HAProxy's lines that lack one tell of a connection that brought no request
     REQUEST = auto()  # holds METHOD and URL
     METHOD = auto()
     URL = auto()

@@ -15,6 +15,7 @@ from wikiflow.core.source import Chunk, Source, Split
 from wikiflow.formats.blocks import MAX_LINE_BYTES, Block, after_last_line, read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.logs._scan import count_newlines
+from wikiflow.formats.logs.clock import placed_in_zone
 from wikiflow.formats.logs.known import SYSLOG_PREFIX, Fit, best_fit
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Layout, Role
 from wikiflow.formats.logs.lines import Lines
@@ -141,7 +142,8 @@ class LogSplit:
             layout = layout and sections[-1].layout
             self._check_forwards(layout)
             yield Chunk(
-                partial(_parse, sections, self.columns, self.trusted, self.reader.options), block.stored_bytes
+                partial(_parse, sections, self.columns, self.trusted, self.reader.options.timezone),
+                block.stored_bytes,
             )
             del block, data, sections  # so that the buffer can be used again
 
@@ -186,8 +188,8 @@ class LogSplit:
     def _check_forwards(self, layout: Layout | None) -> None:
         if self.trusted and layout and layout.fields and not layout.forwards:
             raise UsageError(
-                f"{self.reader.name}: --trusted-proxy needs X-Forwarded-For, and this log (format {layout.name}) "
-                "shows none. If it has one, say where with --format and the server's format string."
+                f"{self.reader.name}: --trusted-proxy needs X-Forwarded-For, and this log "
+                f"(format {layout.name}) shows none. If it has one, give its format string with --format."
             )
 
 
@@ -206,11 +208,14 @@ def _sections(block: Block, layout: Layout, name: str) -> list[tuple[bytearray, 
 
 
 def _parse(
-    sections: list[Lines], columns: Mapping[str, str], trusted: bytes, options: ReadOptions
+    sections: list[Lines], columns: Mapping[str, str], trusted: bytes, timezone: str | None
 ) -> pl.DataFrame:
     scanned = list(dict.fromkeys(columns.values()))
-    batches = [lines.requests(scanned, trusted) for lines in sections]
+    timezone = timezone if "timestamp" in scanned else None
+    batches = [lines.requests([*scanned, "zoned"] if timezone else scanned, trusted) for lines in sections]
     batch = batches[0] if len(batches) == 1 else pl.concat(batches, rechunk=True)
+    if timezone and batch["zoned"].min() == 0:
+        batch = batch.with_columns(placed_in_zone(batch["timestamp"], batch["zoned"], timezone))
     return pl.DataFrame({name: batch[column] for name, column in columns.items()})
 
 

@@ -22,6 +22,7 @@ VARIABLES = {
     Role.MOMENT: ["time_local", "time_iso8601", "msec"],
     Role.IDENT: ["ident"],
     Role.USER: ["remote_user"],
+    Role.TIMER: ["timer"],
     Role.REQUEST: ["request"],
     Role.METHOD: ["request_method"],
     Role.URL: ["request_uri", "uri"],
@@ -34,9 +35,18 @@ _WITH_BLANKS = {"request", "remote_user", "http_user_agent", "http_cookie", "phr
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 _APACHE_LETTERS = {
-    **{"h": "remote_addr", "a": "remote_addr", "l": "ident", "u": "remote_user", "r": "request"},
-    **{"m": "request_method", "U": "uri", "s": "status", "b": "body_bytes_sent", "B": "body_bytes_sent"},
-    **{"O": "bytes_sent", "p": "remote_port"},
+    "h": "remote_addr",
+    "a": "remote_addr",
+    "l": "ident",
+    "u": "remote_user",
+    "r": "request",
+    "m": "request_method",
+    "U": "uri",
+    "s": "status",
+    "b": "body_bytes_sent",
+    "B": "body_bytes_sent",
+    "O": "bytes_sent",
+    "p": "remote_port",
 }
 _DIRECTIVE = re.compile(r"%[<>!\d,]*(?:\{([^}]*)\})?[<>]?(\^t[io]|[a-zA-Z%])")
 _TIME_PIECES = re.compile(r"%\{[^}]*\}t(?:[ .:T]?%\{[^}]*\}t)*")
@@ -97,7 +107,7 @@ def _roles(variables: list[str]) -> list[Role]:
 
 
 def _shape(variable: str, literal: str, following: list[str]) -> Shape:
-    if variable == "word":
+    if variable in ("word", "timer"):
         return Shape.WORD
     if variable == "remote_user" and following and following[0] in VARIABLES[Role.MOMENT]:
         return Shape.NAME_BEFORE_TIME

@@ -11,10 +11,18 @@ from wikiflow.formats.logs.layout import Field, Layout, Role, Shape
 _DIRECTIVE = re.compile(rb"#(Fields|Date):([^\n\0]*)")
 _FIRST_RECORD = re.compile(rb"^[^#\s\0\xef].*", re.MULTILINE)
 _COLUMNS = {
-    **{"c-ip": Role.CLIENT, "date": Role.DATE, "time": Role.CLOCK, "cs-method": Role.METHOD},
-    **{"cs-uri-stem": Role.URL, "cs-uri": Role.URL, "sc-status": Role.STATUS, "sc-bytes": Role.BYTES},
-    **{"cs(referer)": Role.REFERER, "cs(user-agent)": Role.USER_AGENT},
-    **{"x-forwarded-for": Role.FORWARDED, "cs(x-forwarded-for)": Role.FORWARDED},
+    "c-ip": Role.CLIENT,
+    "date": Role.DATE,
+    "time": Role.CLOCK,
+    "cs-method": Role.METHOD,
+    "cs-uri-stem": Role.URL,
+    "cs-uri": Role.URL,
+    "sc-status": Role.STATUS,
+    "sc-bytes": Role.BYTES,
+    "cs(referer)": Role.REFERER,
+    "cs(user-agent)": Role.USER_AGENT,
+    "x-forwarded-for": Role.FORWARDED,
+    "cs(x-forwarded-for)": Role.FORWARDED,
 }
 
 
@@ -55,7 +63,7 @@ class W3CLayout(Layout):
 
 
 def starting_layout(sample: bytes | bytearray) -> W3CLayout | None:
-    """The layout before any header, if the sample has one. CloudFront's records have tabs, its header none."""
+    """The layout before any header, if the sample has one. Only CloudFront's records show their tabs."""
     if b"#Fields:" not in sample or not any(match[1] == b"Fields" for match in _directives(sample)):
         return None
     record = _FIRST_RECORD.search(sample)

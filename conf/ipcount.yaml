@@ -1,0 +1,3 @@
+# wikiflow run ipcount
+inputs: ../datasets/access.log
+excludes: ../datasets/excludes.txt

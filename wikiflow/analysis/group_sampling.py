@@ -1,0 +1,99 @@
+"""Samples that heed groups: some rows of each, or all the rows of some. Neither holds its rows in memory."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from wikiflow.analysis.ranking import first_of_each
+from wikiflow.analysis.sampling import LOT, NOT_SAMPLED
+from wikiflow.core.groups import group_starts, where, with_previous
+from wikiflow.core.step import Batches, Node, Step
+
+MAX_HELD_LOTS = 1 << 19  # past this many, a row is no longer ruled out early, but only by the shuffle
+
+_ROW = "\0row"
+
+
+def sample_per_group(rows: Node, columns: Sequence[str], size: int, seed: int) -> Step:
+    """`size` rows for each value of these columns: those with the lowest of the uniform sample's lots."""
+    winners = partial(first_of_each, columns=columns, number=size, counter=NOT_SAMPLED)
+    likely = Step(rows, reducer=partial(_likely_rows, columns=columns, size=size, seed=seed))
+    return _in_input_order(Step(likely, group_by=columns, sort_by=[LOT], reducer=winners, name="sample"))
+
+
+def sample_whole_groups(rows: Node, columns: Sequence[str], size: int, seed: int) -> Step:
+    """All the rows of `size` values of these columns. A value's lot is its hash, wherever its rows stand."""
+
+    def draw(batch: pl.DataFrame) -> pl.DataFrame:
+        nameless = batch.select(pl.all_horizontal(_texts(columns) == "")).to_series()
+        batch = where(batch, ~nameless, f"dropped: no {' or '.join(columns)}")
+        return batch.with_columns(_hashes(batch, columns, seed).alias(LOT))
+
+    def winners(batches: Batches) -> Batches:
+        groups = 0
+        for batch, previous in with_previous(batches):
+            starts = group_starts(batch, columns, previous)
+            yield where(batch, groups + starts.cumsum() <= size, NOT_SAMPLED)
+            groups += int(starts.sum())
+
+    likely = Step(rows, mapper=draw, reducer=partial(_likely_groups, size=size))
+    return _in_input_order(Step(likely, sort_by=[LOT, *columns], reducer=winners, name="sample"))
+
+
+def _likely_rows(batches: Batches, columns: Sequence[str], size: int, seed: int) -> Batches:
+    """Leaves out each row that `size` earlier ones of its group are known to beat."""
+    generator = np.random.default_rng(seed)
+    held = [pl.DataFrame(schema={"group": pl.UInt64, "lot": pl.Float64})]
+    cutoffs, unsorted = held[0], 0
+    for batch in _numbered(batches):
+        lots = pl.DataFrame({"group": _hashes(batch, columns, 0), "lot": generator.random(batch.height)})
+        likely = lots["lot"] < lots["group"].replace_strict(cutoffs["group"], cutoffs["lot"], default=1.0)
+        yield where(batch.with_columns(lots["lot"].alias(LOT)), likely, NOT_SAMPLED)
+        if held[0].height <= MAX_HELD_LOTS:
+            held.append(lots.filter(likely))
+            unsorted += held[-1].height + 100
+            if unsorted > held[0].height:
+                ranked = pl.concat(held).with_columns(place=pl.col("lot").rank("ordinal").over("group"))
+                held, unsorted = [ranked.filter(pl.col("place") <= size).drop("place")], 0
+                cutoffs = ranked.filter(pl.col("place") == size)
+
+
+def _likely_groups(batches: Batches, size: int) -> Batches:
+    """Leaves out the rows of each group that `size` earlier ones beat."""
+    lowest = np.empty(0, np.uint64)
+    for batch in _numbered(batches):
+        lots = batch[LOT].to_numpy()
+        if size <= MAX_HELD_LOTS:
+            lowest = np.union1d(lowest, lots[lots < lowest[-1]] if len(lowest) == size else lots)[:size]
+        yield where(batch, lots <= lowest[-1], NOT_SAMPLED) if len(lowest) == size else batch
+
+
+def _texts(columns: Sequence[str]) -> pl.Expr:
+    """As text, so that a table gives the same sample from TSV and from Parquet."""
+    return pl.selectors.by_name(columns).as_expr().cast(pl.String).fill_null("")
+
+
+def _hashes(batch: pl.DataFrame, columns: Sequence[str], seed: int) -> pl.Series:
+    hashes = np.full(batch.height, np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    for column in batch.select(_texts(columns)):
+        hashes ^= column.hash().to_numpy()
+        for multiplier in (
+            0xBF58476D1CE4E5B9,
+            0x94D049BB133111EB,
+        ):  # SplitMix64's, so that seeds are unrelated
+            hashes ^= hashes >> 30
+            hashes *= multiplier
+    return pl.Series(hashes)
+
+
+def _numbered(batches: Batches) -> Batches:
+    seen = 0
+    for batch in batches:
+        yield batch.with_columns(pl.Series(_ROW, np.arange(seen, seen + batch.height)))
+        seen += batch.height
+
+
+def _in_input_order(winners: Step) -> Step:
+    return Step(Step(winners, sort_by=[_ROW], name="order"), mapper=lambda batch: batch.drop(_ROW, LOT))
