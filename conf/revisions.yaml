@@ -1,1 +1,2 @@
+# wikiflow run revisions
 inputs: ../datasets/history.xml.bz2

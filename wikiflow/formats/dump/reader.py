@@ -12,6 +12,7 @@ from wikiflow.core.source import Chunk, Source
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.columns import REVISION_SCHEMA, SCHEMA, parse_fragment
 from wikiflow.formats.dump.fragments import Fragment
+from wikiflow.formats.dump.site import read_site
 from wikiflow.formats.dump.source import DumpSource
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
@@ -21,6 +22,7 @@ _OTHER_XML = re.compile(
     _PROLOG + rb"<(?:!DOCTYPE\s+\w+|html\b)|(?:\xef\xbb\xbf)?\s*<\?xml\b", re.DOTALL | re.I
 )
 _ENCODING = re.compile(rb"""[^<]*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?8|(?:us-)?ascii)([\w.-]+)""", re.I)
+_SITEINFO = re.compile(rb"<siteinfo\b.*?(?:</siteinfo\s*>|\Z)", re.DOTALL)
 _FIRST_RECORD = re.compile(rb"<(logitem|revision)[\s>]")
 _INDEX = re.compile(rb"(?:\d{3,}:\d+:(?![\da-fA-F:]*:[\da-fA-F]*\s)[^\t\n\[\]{}|<>#]+\n){2}")
 
@@ -34,7 +36,8 @@ def recognise_dump(content: Content, head: bytes, options: ReadOptions) -> Reade
             )
         if declared := _ENCODING.match(head):
             raise InputError(f"{content.name} is in {declared[1].decode()}, but dumps are UTF-8. Convert it.")
-        return DumpReader(content)
+        siteinfo = _SITEINFO.search(head)
+        return DumpReader(content, siteinfo[0] if siteinfo else b"")
     if head.startswith((b"\xff\xfe<\0", b"\xfe\xff\0<")):
         raise InputError(f"{content.name} is XML in UTF-16, but dumps are UTF-8. Save it as UTF-8.")
     if _OTHER_XML.match(head):
@@ -51,8 +54,17 @@ class DumpReader(Reader):
     kind = "revisions"
     may_lack_history = True
 
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: Content, siteinfo: bytes) -> None:
         self.content, self.name, self.schema = content, content.name, SCHEMA
+        self._siteinfo = siteinfo
+
+    @property
+    def namespaces(self) -> Mapping[str, int]:
+        """As its first document names them. A damaged <siteinfo> is reported when the dump is read."""
+        try:
+            return read_site(self._siteinfo).namespaces
+        except ValueError:
+            return {}
 
     @property
     def usual_columns(self) -> list[str]:

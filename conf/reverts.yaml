@@ -1,0 +1,3 @@
+# wikiflow run reverts
+inputs: ../datasets/history.xml.bz2
+radius: 15

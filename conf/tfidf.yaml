@@ -1,0 +1,4 @@
+# wikiflow run tfidf
+inputs: ../datasets/history.xml.bz2
+top: 5
+min_df: 2
