@@ -67,6 +67,16 @@ static PyObject *whole_length(PyObject *module, PyObject *args) {
     return NULL;
 }
 
+static PyObject *count_pairs(PyObject *module, PyObject *args) {
+    Cursor in = {0};
+    Py_ssize_t size, count = 0;
+    int status;
+    if (!PyArg_ParseTuple(args, "y#", &in.at, &size)) return NULL;
+    in.end = in.at + size;
+    while (!(status = skip_record(&in, true))) count++;
+    return status == TYPED_CUT_SHORT ? PyLong_FromSsize_t(count) : NULL;
+}
+
 static PyObject *load_block(PyObject *module, PyObject *args) {
     Py_buffer view;
     Py_ssize_t offset, size;
@@ -95,6 +105,7 @@ static PyMethodDef methods[] = {
     {"dumps", dumps, METH_O, "One value as typed bytes."},
     {"dump_block", dump_block, METH_VARARGS, NULL},
     {"whole_length", whole_length, METH_VARARGS, NULL},
+    {"count_pairs", count_pairs, METH_VARARGS, NULL},
     {"load_block", load_block, METH_VARARGS, NULL},
     {NULL},
 };

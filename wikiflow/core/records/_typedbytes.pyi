@@ -13,6 +13,9 @@ def dump_block(records: Iterator[Any], paired: bool, size: int, /) -> bytes:
 def whole_length(data: bytes | bytearray | memoryview, paired: bool, /) -> int:
     """The length of the whole records at the start of `data`."""
 
+def count_pairs(data: bytes, /) -> int:
+    """The number of whole pairs at the start of `data`."""
+
 def load_block(
     data: bytes | bytearray | memoryview, offset: int, size: int, paired: bool, allow_pickle: bool, /
 ) -> tuple[list[Any], int]:

@@ -1,26 +1,38 @@
 """The batches of record steps: what a chunk parses to, and what a step hands on."""
 
+import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
+from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.errors import InputError
-from wikiflow.core.records._typedbytes import load_block
+from wikiflow.core.records._typedbytes import count_pairs, load_block
 from wikiflow.core.records.custom import TypedBytesError
+from wikiflow.core.source import Chunk
 
 Pair: TypeAlias = tuple[Any, Any]
 
 # Objects take many times the room of their bytes, so few are alive at once.
 SLICE_BYTES = 1 << 16
+SLICE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class OpenChunk(Chunk):
+    """A chunk whose last record runs on into the next, so that both must go to one task."""
 
 
 class Pairs(ABC):
     """A batch of pairs that knows where each came from."""
 
     path: str = ""  # of the input file; empty for a step's result
+
+    following: Iterator[Any] = iter(())  # the task's later batches, for a record that runs on into them
 
     _before = 0
     _slice: list[Pair] | None = None
@@ -61,6 +73,9 @@ class TypedPairs(Pairs):
     offset: int | None = None  # of `data` in its file, where that has a meaning
     allow_pickle: bool = True
 
+    def __len__(self) -> int:
+        return count_pairs(self.data)
+
     def slices(self) -> Iterator[list[Pair]]:
         offset = 0
         while offset < len(self.data):
@@ -78,3 +93,67 @@ class TypedPairs(Pairs):
 
     def _at(self, offset: int) -> str:
         return self.path if self.offset is None else f"{self.path}, byte {self.offset + offset:,}"
+
+
+@dataclass
+class FramePairs(Pairs):
+    """A data frame's rows as dicts. Their key is that of `key_column`, or else None."""
+
+    frame: Any
+    path: str = ""
+    key_column: str | None = None
+
+    def slices(self) -> Iterator[list[Pair]]:
+        for part in self.frame.iter_slices(SLICE_ROWS):
+            yield [(row.get(self.key_column), row) for row in part.to_dicts()]
+
+
+@dataclass
+class FilePiece(Pairs):
+    """Some of a file's bytes, for a step's own reader. The file's first piece gives all its pairs."""
+
+    data: bytes | bytearray
+    path: str
+    size: int
+    last: bool
+    reader: Callable[[BinaryIO], Iterable[Pair]] = iter  # type: ignore[assignment]  # the task sets it
+
+    def slices(self) -> Iterator[list[Pair]]:
+        pieces = self._pieces()
+        for pair in self.reader(stream_of(pieces, self.path, self.size)):
+            count(RECORDS_READ)
+            yield [pair]
+        deque(pieces, maxlen=0)
+
+    def _pieces(self) -> Iterator[bytes | bytearray]:
+        piece = self
+        while not piece.last:
+            yield piece.data
+            piece = next(self.following)
+        yield piece.data
+
+    def locate(self, index: int) -> str:
+        return f"{self.path}, record {index + 1:,}"
+
+
+def stream_of(pieces: Iterator[bytes | bytearray], name: str, size: int = 0) -> BinaryIO:
+    """The pieces as one binary file."""
+    return io.BufferedReader(_Joined(pieces, name, size))
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes | bytearray], name: str, size: int) -> None:
+        self._pieces, self._piece, self._position = pieces, io.BytesIO(), 0
+        self.name, self.stored_size = name, size
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        while not (got := self._piece.readinto(buffer)) and (piece := next(self._pieces, None)) is not None:
+            self._piece = io.BytesIO(piece)
+        self._position += got
+        return got
+
+    def tell(self) -> int:
+        return self._position
+
+    def readable(self) -> bool:
+        return True

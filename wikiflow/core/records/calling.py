@@ -1,0 +1,125 @@
+"""Calling a mapper, combiner or reducer, whichever of Dumbo's forms it has."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
+from typing import Any, Literal
+
+from wikiflow.core.errors import UsageError, UserCodeError, user_code
+from wikiflow.core.records.batches import Pair
+from wikiflow.core.records.context import MapRedBase
+from wikiflow.core.records.custom import TypedBytesError
+
+Role = Literal["mapper", "combiner", "reducer"]
+
+_METHODS = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
+
+
+def with_context(code: Any) -> Any:
+    """An instance of a class, or the instance itself, with `params`, `counters` and `status`."""
+    kind = code if isinstance(code, type) else type(code)
+    if not issubclass(kind, MapRedBase):
+        with suppress(TypeError):  # a function, or another type that can't be extended
+            kind = type(kind)(kind.__name__, (kind, MapRedBase), {"__slots__": (), "__module__": kind.__module__})
+            if not isinstance(code, type):
+                object.__setattr__(code, "__class__", kind)
+    return kind() if isinstance(code, type) else code
+
+
+def takes_stream(code: Any, role: Role) -> bool:
+    """Whether it has one argument, for all the pairs, and not two. A class is not instantiated."""
+    if isinstance(code, str):
+        return True
+    name = _METHODS[role] if hasattr(code, _METHODS[role]) or not isinstance(code, type) else "__call__"
+    function = getattr(code, name, code)
+    if isinstance(code, type) and inspect.isfunction(inspect.getattr_static(code, name, None)):
+        function = partial(function, None)
+    if not callable(function):
+        raise UsageError(f"A {role} must be a function, a class or a command, not {code!r}.")
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    required = sum(parameter.default is parameter.empty for parameter in positional)
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        return False
+    if required > 2 or not positional:
+        raise UsageError(
+            f"A {role} takes a key and {'a value' if role == 'mapper' else 'its values'}, or one stream of them, "
+            f"but {getattr(code, '__name__', code)} takes {required} arguments. "
+            "For Pydoop's styles, see wikiflow.pydoop."
+        )
+    return required == 1 or len(positional) == 1
+
+
+class Callee:
+    """A mapper, combiner or reducer that has been made and configured."""
+
+    def __init__(self, code: Any, role: Role) -> None:
+        self.instance = with_context(code)
+        self.function = getattr(self.instance, _METHODS[role], self.instance)
+        self.takes_stream = takes_stream(self.instance, role)
+        self._hook("take_role", role)
+        self._hook("configure")
+
+    def _hook(self, name: str, *arguments: Any) -> Any:
+        method = getattr(self.instance, name, None)
+        return method(*arguments) if callable(method) else None
+
+    def apply(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        function = self.function
+        if self.takes_stream:
+            return iter(function(iter(pairs)) or ())
+        # In a generator, a stray StopIteration is an error. In `starmap` it would quietly end the input.
+        return chain.from_iterable(function(key, value) or () for key, value in pairs)
+
+    def cleanup(self) -> Iterator[Pair]:
+        yield from self._hook("cleanup") or ()
+
+    def close(self) -> None:
+        self._hook("close")
+
+    def run(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        yield from self.apply(pairs)
+        yield from self.cleanup()
+        self.close()
+
+
+class Hooked:
+    """Code with more hooks, which `run` takes as `mapconf`, `redclose` and so on."""
+
+    def __init__(self, code: Any, role: Role, hooks: dict[str, Callable[[], Any]]) -> None:
+        self._code, self._role, self._hooks = code, role, hooks
+        setattr(self, _METHODS[role], self._stream if takes_stream(code, role) else self._one)
+
+    def configure(self) -> None:
+        self._callee = Callee(self._code, self._role)
+        self._hooks.get("conf", tuple)()
+
+    def _stream(self, pairs: Iterable[Pair]) -> Any:
+        return self._callee.apply(pairs)
+
+    def _one(self, key: Any, value: Any) -> Any:
+        return self._callee.function(key, value)
+
+    def cleanup(self) -> Iterator[Pair]:
+        yield from self._callee.cleanup()
+        yield from self._hooks.get("cleanup", tuple)() or ()
+
+    def close(self) -> None:
+        self._callee.close()
+        self._hooks.get("close", tuple)()
+
+
+@contextmanager
+def blaming(who: str, where: Callable[[], str] = str) -> Iterator[None]:
+    """Turn user code's failure into a message that names it, and the record or key that it had."""
+    try:
+        yield
+    except TypedBytesError as error:
+        raise UserCodeError(f"{who}{where()} failed: {error}.") from None
+    except SystemExit as error:
+        raise UserCodeError(f"{who}{where()} called sys.exit({error.code!r}).") from error
+    except Exception:
+        with user_code(who + where()):
+            raise

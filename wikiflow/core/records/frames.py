@@ -1,0 +1,76 @@
+"""Pairs spread over columns: as lines of text, or as a data frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from wikiflow.core.errors import WikiflowError
+from wikiflow.core.records.batches import Pair
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SPREAD = (tuple, list)
+_NOTHING = ()  # takes no column
+
+
+def text_of(item: Any) -> str:
+    """Tuples and lists spread over columns, at any depth. None is empty, and bytes stay as they are."""
+    if isinstance(item, _SPREAD):
+        return "\t".join([part if type(part) is str else text_of(part) for part in item if part is not _NOTHING])
+    if isinstance(item, bytes):
+        return item.decode(errors="surrogateescape")
+    return "" if item is None else str(item)
+
+
+def to_lines(pairs: Iterable[Pair]) -> bytes:
+    """`key<TAB>value` lines."""
+    plain = (str, int, float)
+    lines = [f"{k}\t{v}\n" if type(k) in plain and type(v) in plain else text_of((k, v)) + "\n" for k, v in pairs]
+    text = "".join(lines)
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="backslashreplace")
+
+
+def _cells(item: Any) -> tuple[Any, ...]:
+    return item if isinstance(item, tuple) else (item,)
+
+
+def _names(item: Any, name: str) -> list[str]:
+    return [f"{name}_{place}" for place in range(1, len(item) + 1)] if isinstance(item, tuple) else [name]
+
+
+def to_frame(pairs: Iterable[Pair], columns: Mapping[str, Any] | None = None) -> pl.DataFrame:
+    """Without `columns` they are key and value, or key_1, key_2... for tuples, typed by what they hold."""
+    import polars as pl
+
+    listed = list(pairs)
+    key, value = listed[0] if listed else (None, None)
+    types = columns or dict.fromkeys(_names(key, "key") + _names(value, "value"))
+    rows = [_cells(key) + _cells(value) for key, value in listed]
+    if odd := next((row for row in rows if len(row) != len(types)), None):
+        raise WikiflowError(f"The pair {odd!r} doesn't fill the columns {', '.join(types)}. {_ADVICE}")
+    cells = zip(*rows, strict=True) if rows else [()] * len(types)
+    return pl.DataFrame([_series(name, types[name], list(own)) for name, own in zip(types, cells, strict=True)])
+
+
+_ADVICE = "Declare them with columns={name: type}, or write text or a .tb file, which take any pairs."
+
+
+def _series(name: str, kind: Any, cells: list[Any]) -> pl.Series:
+    import polars as pl
+
+    found = set(map(type, cells)) - {type(None)}
+    kind = kind or (float if found == {int, float} else None)
+    try:
+        if kind is None and len(found) > 1:
+            raise TypeError(f"it mixes {' and '.join(sorted(each.__name__ for each in found))}")
+        series = pl.Series(name, cells, dtype=kind)
+        if series.dtype == pl.Object:
+            raise TypeError(f"a table can't hold a {found.pop().__name__}")
+        return series
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise WikiflowError(f"The column {name!r} can't be made: {str(error).splitlines()[0]}. {_ADVICE}") from None
