@@ -113,9 +113,9 @@ class FilePiece(Pairs):
     """Some of a file's bytes, for a step's own reader. The file's first piece gives all its pairs."""
 
     data: bytes | bytearray
-    path: str
-    size: int
-    last: bool
+    path: str = ""
+    size: int = 0
+    last: bool = True
     reader: Callable[[BinaryIO], Iterable[Pair]] = iter  # type: ignore[assignment]  # the task sets it
 
     def slices(self) -> Iterator[list[Pair]]:
