@@ -93,6 +93,7 @@ def environment(folder: Path) -> dict[str, str]:
     return {
         "JAVA_HOME": str(Path(java).resolve().parent.parent),
         **os.environ,
+        "WIKIFLOW_TEST_CLUSTER": str(folder),
         "HADOOP_HOME": str(HOME),
         "HADOOP_CONF_DIR": str(folder / "conf"),
         "PATH": f"{HADOOP.parent}{os.pathsep}{os.environ['PATH']}",

@@ -3,6 +3,7 @@
 import glob
 import io
 import os
+import re
 import stat
 import sys
 from abc import ABC, abstractmethod
@@ -130,6 +131,11 @@ def find_files(pattern: str) -> list[File]:
     return list(files.values())
 
 
+def is_remote(path: str) -> bool:
+    """Whether it is a URL, such as hdfs:///logs or s3://bucket/key."""
+    return bool(re.match(r"[A-Za-z][\w+.-]*://", path))
+
+
 def is_data(name: str) -> bool:
     """Folders and globs pass over hidden files, markers such as _SUCCESS, and run records."""
     return not name.startswith((".", "_")) and not name.endswith(RUN_RECORD_SUFFIX)
@@ -138,6 +144,10 @@ def is_data(name: str) -> bool:
 def _matches(pattern: str) -> Iterator[File]:
     if pattern == STANDARD_STREAM:
         yield Pipe(pattern)
+    elif is_remote(pattern):
+        from wikiflow.storage.remote.inputs import remote_files  # loaded only when it is used
+
+        yield from remote_files(pattern)
     elif os.path.exists(pattern):
         yield from _files_at(pattern)
     else:

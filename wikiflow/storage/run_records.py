@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wikiflow.core.errors import WikiflowError
-from wikiflow.storage.files import RUN_RECORD_SUFFIX
+from wikiflow.storage.files import RUN_RECORD_SUFFIX, is_remote
 from wikiflow.storage.publish import Stamp, stamp_of
 
 FORMAT_VERSION = 1
@@ -37,7 +37,11 @@ def record_of(stored: bytes | None, stamp: Stamp | None, exact: bool = True) -> 
 
 
 def read_record(output: str) -> Record | None:
-    """The record of a local output, if it has one that fits it."""
+    """The record of an output, if it has one that fits it."""
+    if is_remote(output):
+        from wikiflow.storage.remote import locate, outputs  # loaded only when it is used
+
+        return record_of(outputs.remote_record(locate(output)), outputs.remote_stamp(locate(output)), exact=False)
     path = Path(os.path.realpath(output))
     beside = Path(f"{path}{RUN_RECORD_SUFFIX}")
     return record_of(beside.read_bytes(), stamp_of(path), exact=False) if beside.is_file() else None
