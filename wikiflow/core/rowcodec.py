@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from wikiflow.core import _keyindex, _rowcodec
+from wikiflow.core import _fastgroup, _keyindex, _rowcodec
 from wikiflow.core.arrow import TIME, to_frame
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.options import nearest
@@ -83,6 +83,12 @@ class RowCodec:
                 for name, dtype in self.schema.items()
             ]
         )
+
+
+def sorted_batch(batch: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Stably sorted as the shuffle sorts, which for text is faster than Polars."""
+    codec = RowCodec(batch.schema, [Key(column) for column in columns], ())
+    return codec.decode(_fastgroup.sort_rows(codec.encode(batch), batch.height))
 
 
 class KeyIndex:
