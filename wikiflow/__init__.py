@@ -15,6 +15,7 @@ _MODULES = {
     "wikiflow.core.options": ("option",),
     "wikiflow.core.step": ("Flow", "Key", "Step"),
     "wikiflow.formats.inputs": ("Inputs",),
+    "wikiflow.reading": ("read",),
 }
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from wikiflow.core.step import Key as Key
     from wikiflow.core.step import Step as Step
     from wikiflow.formats.inputs import Inputs as Inputs
+    from wikiflow.reading import read as read
 
 
 def __getattr__(name: str) -> Any:

@@ -1,26 +1,24 @@
 """TSV and CSV files, with a header or with `--columns`."""
 
 import codecs
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
 
 import numpy as np
 import polars as pl
 
-from wikiflow.core.counters import RECORDS_READ, BadLimit, Tally, count
+from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.slices import Integers, Mask, Slices
-from wikiflow.core.source import Source
-from wikiflow.formats.reader import Reader, ReadOptions, Select, plain_name
+from wikiflow.formats.reader import ReadOptions, plain_name
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.columns import TimeColumn, make_batch
 from wikiflow.formats.tables.dialects import Dialect
 from wikiflow.formats.tables.fields import EMPTY_ROWS, Records
-from wikiflow.formats.tables.lines import Lines, LineSource, Origin, Part, Text
+from wikiflow.formats.tables.header import Row
+from wikiflow.formats.tables.lines import Lines, Text
 from wikiflow.formats.tables.quoting import QUOTE, whole_records
-from wikiflow.formats.tables.spellings import TimeStyle, choose_style
+from wikiflow.formats.tables.spellings import FIRST_VALUES
+from wikiflow.formats.tables.text_table import Field, TextTable
 
 HEADER_LINES = "repeated header lines"
 TRAILING_SEPARATORS = "rows with trailing separators"
@@ -34,13 +32,6 @@ class Layout:
     other_widths: tuple[int, ...] = ()  # that a row may have
     padded: bool = False  # spaces around its separators are only for the eye
     exact: bool = False  # wikiflow wrote it, so every row is a record
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    place: int
-    time: TimeStyle | None = None
 
 
 @dataclass(frozen=True)
@@ -128,52 +119,21 @@ def _reject_unclosed(records: Records) -> None:
     records.reject(np.flatnonzero(unclosed), lambda _: why)
 
 
-@dataclass(frozen=True)
-class DelimitedReader(Reader):
-    kind = "table"
+class DelimitedReader(TextTable):
+    def __init__(
+        self, lines: Lines, layout: Layout, options: ReadOptions, head: bytes, start: int, rows: Sequence[Row]
+    ) -> None:
+        super().__init__(lines, layout.names, options, head, start)
+        self._layout = layout
+        self._first = b"\n".join([layout.separator.join(row.cells) for row in rows[:FIRST_VALUES]])
 
-    lines: Lines
-    layout: Layout
-    options: ReadOptions
-    start: int  # of the first record
-    first_line: int
-    sample: Sequence[bytes]  # its first rows, for the style of times
-    head: bytes | None  # a pipe's first records, since it can't be read twice
+    def parser(self, fields: tuple[Field, ...], peeking: bool = False) -> DelimitedParser:
+        layout = self._layout
+        if peeking:
+            layout = replace(layout, dialect=replace(layout.dialect, nulls=False))
+        return DelimitedParser(layout, fields)
 
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.lines.content.name
-
-    @cached_property
-    def schema(self) -> Mapping[str, pl.DataType]:  # type: ignore[override]
-        return dict.fromkeys(self.layout.names, pl.String())
-
-    @classmethod
-    def source(cls, readers: Sequence[Self], select: Mapping[str, Select]) -> Source:
-        return LineSource([reader._part(tuple(reader._fields(select))) for reader in readers])
-
-    def _part(self, fields: tuple[Field, ...]) -> Part:
-        return Part(self.lines, DelimitedParser(self.layout, fields), self.start, self.first_line)
-
-    def _fields(self, select: Mapping[str, Select]) -> Iterator[Field]:
-        for name, selected in select.items():
-            place = self.layout.names.index(selected.column)
-            yield Field(name, place, self._style(place) if selected.as_time else None)
-
-    def _style(self, place: int) -> TimeStyle:
-        rows = (line.split(self.layout.separator, place + 1) for line in self.sample)
-        cells = (row[place].strip(b' "\r').decode(errors="replace") for row in rows if place < len(row))
-        first = [cell for cell in cells if re.search(r"\d", cell)]
-        where = f"{self.name}, column {self.layout.names[place]!r}"
-        return choose_style(where, first, self._texts(place), self.options)
-
-    def _texts(self, place: int) -> Iterator[pl.Series]:
-        """A look ahead at one column. Nothing in it is counted."""
-        layout = replace(self.layout, dialect=replace(self.layout.dialect, nulls=False))
-        part = replace(self, layout=layout)._part((Field("text", place),))
-        origin = Origin(self.lines, self.start, self.first_line)
-        texts = [Text(bytearray(self.head), [origin], [0])] if self.head is not None else part.texts(1 << 20)
-        for text in texts:
-            with Tally(BadLimit(share=1)).active():
-                batch = part.parser(text)
-            yield batch["text"]
+    def first_values(self, place: int) -> list[str]:
+        separator = self._layout.separator.decode()
+        rows = (line.split(separator, place + 1) for line in self._first.decode(errors="replace").split("\n"))
+        return [row[place].strip(' "') for row in rows if place < len(row)]

@@ -8,10 +8,11 @@ import polars as pl
 
 from wikiflow.core.source import Source
 from wikiflow.formats.reader import Reader, Select
-from wikiflow.formats.tables.delimited import DelimitedParser, Field, Layout
+from wikiflow.formats.tables.delimited import DelimitedParser, Layout
 from wikiflow.formats.tables.dialects import NAMED
 from wikiflow.formats.tables.lines import Lines, LineSource, Part
 from wikiflow.formats.tables.spellings import TimeStyle
+from wikiflow.formats.tables.text_table import Field
 
 
 class _AnyColumn(dict[str, pl.DataType]):

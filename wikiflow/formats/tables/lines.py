@@ -112,6 +112,10 @@ class Text:
     origins: Sequence[Origin]
     starts: Sequence[int]  # of each origin's stretch
 
+    @classmethod
+    def of(cls, block: Block, origin: Origin) -> "Text":
+        return cls(block.data, [origin], [0])
+
     def where(self, position: int) -> str:
         stretch = bisect.bisect_right(self.starts, position) - 1
         origin = self.origins[stretch]
@@ -161,10 +165,6 @@ class Part:
                 counts = number and not (self.lines.seekable or block.last)
                 number = number + _line_feeds(block.data) if number and counts else None
                 yield block, origin
-
-    def texts(self, block_bytes: int) -> Iterator[Text]:
-        for block, origin in self.blocks(block_bytes):
-            yield Text(block.data, [origin], [0])
 
     def _cut(self, data: bytearray) -> int:
         whole = self.parser.cut(data)

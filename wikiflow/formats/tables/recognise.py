@@ -1,6 +1,8 @@
 """Telling what kind of table a file is. This recogniser comes last, so it explains what is no table."""
 
 import codecs
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from wikiflow.core.errors import InputError, UsageError
@@ -10,25 +12,74 @@ from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.delimited import DelimitedReader, Layout
 from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.fields import NOT_UTF8
-from wikiflow.formats.tables.header import Sample, column_names, find_header, headerless
+from wikiflow.formats.tables.header import Sample, column_names, find_header, first_rows, headerless
+from wikiflow.formats.tables.history import recognise_history
+from wikiflow.formats.tables.json_lines import JsonLinesReader
 from wikiflow.formats.tables.lines import Lines
+from wikiflow.storage.run_records import read_record
 
 HEAD_BYTES = 1 << 16
+MAX_FIRST_LINE_BYTES = 64 << 20
 
 _AOL_COLUMNS = ["anonid", "query", "querytime", "itemrank", "clickurl"]
+_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*["}]')
+_JSON_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html)", re.IGNORECASE)
+_OWN_CSV = re.compile(r"\.csv(\.\w+)?$", re.IGNORECASE)
 
 
 def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Reader:
-    complete = len(head) < HEAD_BYTES
-    lines, head = Lines.of(content, head, options.encoding)
-    _refuse_binary(content.name, head)
-    if complete and not options.columns and not head.removeprefix(codecs.BOM_UTF8).strip():
+    if head.startswith(b"PAR1") and not head[4:8].isalnum():
+        from wikiflow.formats.tables.parquet import ParquetReader
+
+        return ParquetReader(content, options)
+    lines, head = _first_lines(content, head, options.encoding)
+    names, recorded = _named_columns(options), recorded_schema(content)
+    if not head.removeprefix(codecs.BOM_UTF8).strip() and not (names or recorded):
         return EmptyReader(replace(lines, encoding=lines.encoding or "utf-8-sig"), content.name)
-    head = head + b"\n" if complete and not head.endswith(b"\n") else head[: head.rfind(b"\n") + 1]
-    return _delimited(lines, head, options)
+    if _JSON_OBJECT.match(head):
+        return JsonLinesReader(lines, head, options, names or list(recorded or ()), exact=bool(recorded))
+    if (
+        recorded
+        and not (names or options.dialect)
+        and (own := _own_output(lines, head, options, list(recorded)))
+    ):
+        return own
+    return (not names and recognise_history(lines, head)) or _delimited(lines, head, options, names)
 
 
-def _refuse_binary(name: str, head: bytes) -> None:
+def recorded_schema(content: Content) -> Mapping[str, str] | None:
+    """The columns and types of an output, from the run record beside it."""
+    record = read_record(content.file.name) if content.file.seekable and not content.member else None
+    schema = record and record["output"].get("schema")
+    return schema if isinstance(schema, dict) and schema else None
+
+
+def _named_columns(options: ReadOptions) -> list[str]:
+    names = [column.strip() for column in options.columns.split(",")] if options.columns else []
+    if not all(names) or len(set(names)) < len(names):
+        raise UsageError(f"--columns {options.columns!r}: expected distinct names, such as user_id,timestamp")
+    return names
+
+
+def _first_lines(content: Content, stored: bytes, encoding: str | None) -> tuple[Lines, bytes]:
+    """Whole lines from the start: more than the usual head, if that holds not one."""
+    size = HEAD_BYTES
+    while True:
+        lines, head = Lines.of(content, stored, encoding)
+        _refuse_other_kinds(content.name, head)
+        if len(stored) < size:
+            return lines, head if head.endswith(b"\n") else head + b"\n"
+        if b"\n" in head:
+            return lines, head[: head.rfind(b"\n") + 1]
+        if size >= MAX_FIRST_LINE_BYTES:
+            raise InputError(
+                f"{content.name}, line 1: it is longer than the limit of {size >> 20} MB. Is this the right file?"
+            )
+        stored = content.head(size := size * 4)
+
+
+def _refuse_other_kinds(name: str, head: bytes) -> None:
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{name} is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -38,45 +89,57 @@ def _refuse_binary(name: str, head: bytes) -> None:
             f"{name} is not UTF-8 text, nor a dump or table that wikiflow reads. "
             "If it is text, name its encoding with --encoding."
         )
+    if _JSON_ARRAY.match(head):
+        raise InputError(f"{name} is a JSON array. Write one object on each line, as `jq -c '.[]'` does.")
+    if _MARKUP.match(head):
+        raise InputError(f"{name} is HTML or XML, but no MediaWiki dump. Did a download save an error page?")
 
 
-def _delimited(lines: Lines, head: bytes, options: ReadOptions) -> DelimitedReader:
+def _own_output(lines: Lines, head: bytes, options: ReadOptions, names: list[str]) -> Reader | None:
+    """Nothing about a file that wikiflow wrote needs guessing, not even that it has no header."""
+    is_csv = bool(_OWN_CSV.search(lines.content.name))
+    separator = b"," if is_csv else b"\t"
+    rows = first_rows(head, separator, quotes=True)
+    if rows and len(rows[0].cells) != len(names):
+        return None
+    found = column_names(head, Sample(separator, rows[0], [], len(names))) if rows else []
+    has_header = [plain_name(name.lstrip("'")) for name in found] == [
+        plain_name(name.lstrip("'")) for name in names
+    ]
+    layout = Layout(separator, tuple(names), dialects.Dialect(guard="'" * is_csv), exact=bool(rows))
+    return DelimitedReader(lines, layout, options, head, rows[0].end if has_header else 0, rows[has_header:])
+
+
+def _delimited(lines: Lines, head: bytes, options: ReadOptions, names: Sequence[str]) -> DelimitedReader:
     named = dialects.NAMED.get(options.dialect or "")
-    sample, names = _sample_and_names(lines.content.name, head, options, not named or bool(named.quotes))
+    quotes = not named or bool(named.quotes)
+    if names:
+        sample = headerless(head, len(names), quotes)
+    else:
+        sample, names = _header(lines.content.name, head, quotes)
     start = sample.header.end if sample.header else len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-    header, body = head[sample.header.start : start] if sample.header else b"", head[start:]
-    dialect = named or dialects.choose_dialect(header, body, sample.separator, len(names))
+    header = head[sample.header.start : start] if sample.header else b""
+    dialect = named or dialects.choose_dialect(header, head[start:], sample.separator, len(names))
     layout = Layout(sample.separator, tuple(names), dialect)
-    if list(map(plain_name, names)) == _AOL_COLUMNS and sample.separator == b"\t":
-        layout = replace(layout, dialect=named or dialects.NAMED["plain"], other_widths=(3,))
+    if len(names) == len(_AOL_COLUMNS) and list(map(plain_name, names)) == _AOL_COLUMNS:
+        layout = replace(layout, other_widths=(3,))
+        if sample.separator == b"\t" and b'"' not in header:
+            layout = replace(layout, dialect=named or dialects.NAMED["plain"])
     elif len(names) > 1 and header.count(sample.separator + b" ") >= len(names) - 1:
         layout = replace(layout, padded=True)
-    rows = [sample.separator.join(row.cells) for row in sample.rows[:20]]
-    first_line = head.count(b"\n", 0, start) + 1
-    return DelimitedReader(
-        lines, layout, options, start, first_line, rows, None if lines.content.file.seekable else body
-    )
+    return DelimitedReader(lines, layout, options, head, start, sample.rows)
 
 
-def _sample_and_names(name: str, head: bytes, options: ReadOptions, quotes: bool) -> tuple[Sample, list[str]]:
-    if options.columns:
-        names = [column.strip() for column in options.columns.split(",")]
-        if not all(names) or len(set(names)) < len(names):
-            raise UsageError(
-                f"--columns {options.columns!r}: expected distinct names, such as user_id,timestamp"
-            )
-        return headerless(head, len(names), quotes), names
+def _header(name: str, head: bytes, quotes: bool) -> tuple[Sample, list[str]]:
     sample = find_header(head, quotes)
     if sample is None:
-        start = head.lstrip()[:60].partition(b"\n")[0].decode(errors="replace")
         raise InputError(
-            f"{name} is not a MediaWiki dump, an access log in a known format, or a table with a header in its "
-            f"first {HEAD_BYTES >> 10} KB. It starts {start!r}. For a table with no header, use --columns A,B."
+            f"{name} is not a MediaWiki dump, an access log in a known format, or a table with a header. "
+            f"It starts {_start(head.lstrip())!r}. For a table with no header, use --columns A,B."
         )
     if sample.header is None:
-        row = head[sample.rows[0].start : sample.rows[0].end].strip()[:60].decode(errors="replace")
         raise InputError(
-            f"{name} has no header: its first row is {row!r}. "
+            f"{name} has no header: its first row is {_start(head[sample.rows[0].start :])!r}. "
             "If it is a table, name its columns with --columns, as in --columns user_id,timestamp."
         )
     try:
@@ -84,3 +147,7 @@ def _sample_and_names(name: str, head: bytes, options: ReadOptions, quotes: bool
     except UnicodeDecodeError:
         line = head.count(b"\n", 0, sample.header.start) + 1
         raise InputError(f"{name}, line {line}: {NOT_UTF8}.") from None
+
+
+def _start(text: bytes) -> str:
+    return text[:60].partition(b"\n")[0].decode(errors="replace").rstrip()

@@ -13,6 +13,7 @@ from wikiflow.formats.reader import ReadOptions
 
 SECOND = 1_000_000
 YEAR_1000 = -30_610_224_000 * SECOND
+FIRST_VALUES = 20  # of a column, settle its style
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 _EXCEL_DAYS_TO_1970 = 25_569
@@ -45,6 +46,7 @@ _BY_ORDER = {
 }
 _GROUPS = (*PARTS, "fraction", "half", "utc", "sign", "ahead", "past")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"\s*-?(\d+)([.,]\d*)?\s*", re.ASCII)
 
 
@@ -63,7 +65,7 @@ class TimeStyle:
 
 
 def choose_style(
-    where: str, first: Sequence[str], more: Iterable[pl.Series], options: ReadOptions
+    where: str, first: Iterable[str], more: Iterable[pl.Series], options: ReadOptions
 ) -> TimeStyle:
     """The style of a column from its `first` values. `more` is read only until it tells days from months."""
     style, named = TimeStyle(options.timezone), options.time_format
@@ -73,6 +75,7 @@ def choose_style(
         return replace(style, unit=named)
     if named:
         return replace(style, pattern=named)
+    first = list(filter(_DIGIT.search, first))
     if any(map(_DAY_AND_MONTH.match, first)):
         return replace(style, order=_order(where, more))
     unit = _unit(where, first)

@@ -23,12 +23,8 @@ def _bzip2(data: bytearray) -> bytes:
 
 
 def _zstd(data: bytearray) -> bytes:
-    import sys
+    from wikiflow.formats.compression.zstd_library import zstd
 
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
     return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
 
 
