@@ -27,12 +27,19 @@ Schema = Mapping[str, pl.DataType]
 
 
 def join(
-    flow: Flow, left: Node, right: Node, on: Sequence[str | tuple[str, str]], how: How = "inner"
+    flow: Flow,
+    left: Node,
+    right: Node,
+    on: Sequence[str | tuple[str, str]],
+    how: How = "inner",
+    may_hold: Sequence[Side] = ("left", "right"),
 ) -> Step:
     """The joined rows, in no promised order, in bounded memory however large a key is on both sides.
 
     `on` names each key column, or its (left, right) names. The output has the left side's columns, then
     the right's without its keys, with `_right` added to a name that clashes. An empty key matches nothing.
+    Only the sides in `may_hold` are kept in memory. If one is, the step has no `group_by`, and where its
+    keys are distinct an inner join gives one batch for each of the other side's, in the same order.
     """
     sides: dict[Side, Source] = {"left": _with_schema(flow, left), "right": _with_schema(flow, right)}
     pairs = [(key, key) if isinstance(key, str) else key for key in ([on] if isinstance(on, str) else on)]
@@ -41,7 +48,7 @@ def join(
     def aligned(side: Side) -> Step:
         return Step(sides[side], mapper=partial(_align, names=names[side], schema=plan.schemas[side]))
 
-    for side in sorted(sides, key=lambda side: (sides[side].size, side == "left")):
+    for side in sorted(may_hold, key=lambda side: (sides[side].size, side == "left")):
         if 0 < sides[side].size <= flow.spare_memory:
             stored = sides[side] = flow.store(sides[side])
             if stored.size + INDEX_BYTES_PER_ROW * stored.rows <= flow.spare_memory:
