@@ -25,7 +25,8 @@ setup(
             [str(source)],
             depends=sorted(map(str, PACKAGE.rglob("*.h"))),
             include_dirs=[str(PACKAGE / "core")],
-            extra_compile_args=["-O3", "-std=gnu11", "-Wall"],
+            # Pairing two words in a vector register would halve the speed of merging.
+            extra_compile_args=["-O3", "-std=gnu11", "-Wall", "-fno-tree-slp-vectorize"],
         )
         for source in sorted(PACKAGE.rglob("_*.c"))
     ],

@@ -57,7 +57,10 @@ def command(
             failures[entry.name] = None
             continue
         try:
-            _check(entry, quiet) if check else run_and_report(entry.request, quiet, entry.name)
+            if check:
+                _check(entry, quiet)
+            else:
+                run_and_report(entry.request, quiet, entry.name)
         except (WikiflowError, OSError, MemoryError) as error:
             click.echo(f"wikiflow: {entry.name}: {describe_failure(error)}", err=True)
             failures[entry.name] = error.with_traceback(None)

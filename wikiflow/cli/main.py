@@ -7,13 +7,13 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from types import FrameType
 from typing import NoReturn
 
 import click
 
 import wikiflow
-from wikiflow.core.errors import WikiflowError, describe_failure
+from wikiflow.cli.signals import Signalled, unwind_on_signals
+from wikiflow.core.errors import OutputClosedError, WikiflowError, describe_failure
 
 # Each is the `command` of the module of its name. The summaries stand here so that --help imports none.
 COMMANDS = {
@@ -67,25 +67,16 @@ def wikiflow_command() -> None:
     """
 
 
-class Signalled(BaseException):
-    """Unwinds the run, so that it cleans up. No `except Exception` stops it."""
-
-
-def _unwind(number: int, frame: FrameType | None) -> None:
-    raise Signalled(number)
-
-
 def exit_status_of(command: click.Command, arguments: list[str] | None = None) -> int:
     try:
         status = command.main(arguments, prog_name="wikiflow", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except SystemExit as error:
-        # click exits with 1 when `| head` has closed the pipe, but that is no failure.
-        if isinstance(error.__context__, BrokenPipeError):
-            return 0
-        raise
+    except click.Abort:
+        raise Signalled(signal.SIGINT) from None
+    except OutputClosedError:
+        return 0
     except (WikiflowError, OSError, MemoryError) as error:
         click.echo(f"wikiflow: {describe_failure(error)}", err=True)
         return getattr(error, "exit_status", 1)
@@ -95,9 +86,7 @@ def exit_status_of(command: click.Command, arguments: list[str] | None = None) -
 def main(command: click.Command = wikiflow_command, arguments: list[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _unwind)
+    unwind_on_signals()
     try:
         status = exit_status_of(command, arguments)
     except Signalled as signalled:

@@ -9,6 +9,7 @@
 
 /* A window on a key, and below it a number that breaks ties: a row's offset, or a run's position. */
 typedef unsigned __int128 Entry;
+typedef uint64_t __attribute__((may_alias)) Half;
 
 enum { SORT_WINDOW = 12, MERGE_WINDOW = 14, MAX_RUNS = 0xFFFF, FEW_ENTRIES = 20, MAX_DIGIT_BITS = 11, SLACK = 32 };
 
@@ -19,8 +20,9 @@ static inline Entry window_of(const Row *row, size_t depth, size_t width, const 
     size_t size = row->key_size - depth < width ? row->key_size - depth : width;
     uint8_t padded[16];
     if (unlikely(limit - from < 16)) from = memcpy(memset(padded, 0, 16), from, size);
-    Entry window = (Entry)__builtin_bswap64(load64(from)) << 64 | __builtin_bswap64(load64(from + 8));
-    return window & ~(~(Entry)0 >> 8 * size);
+    static const uint8_t masks[32] = {[0 ... 15] = 0xFF};
+    const uint8_t *mask = masks + 16 - size;
+    return (Entry)__builtin_bswap64(load64(from) & load64(mask)) << 64 | __builtin_bswap64(load64(from + 8) & load64(mask + 8));
 }
 
 /* Most rows are short, and one fixed copy beats a call. `out` has SLACK bytes to spare. */
@@ -217,9 +219,13 @@ static PyObject *partition_rows(PyObject *module, PyObject *args) {
 
 /* Merging */
 
+enum { QUEUED = 32 };
+
+/* A run's next rows are looked at many at a time, which keeps that work out of the tournament's way. */
 typedef struct {
-    const uint8_t *start; /* of the current row */
-    Row row;
+    Entry entries[QUEUED];
+    const uint8_t *starts[QUEUED + 1];
+    size_t at, count;
     const uint8_t *limit, *last_block; /* in the buffer; only the last block can pass the range's end */
     Buffer buffer;
     int64_t next_offset, last_block_offset, end_offset;
@@ -228,26 +234,26 @@ typedef struct {
 typedef struct {
     PyObject_HEAD
     int descriptor, error;
-    size_t run_count, read_size, depth; /* all keys in the range agree up to `depth` */
+    size_t run_count, leaves, read_size, depth; /* all keys in the range agree up to `depth` */
     Cursor *cursors;
     Entry *losers; /* a tournament tree, with the winner at 0 */
     Buffer low, high;
-    bool started;
+    bool started, long_keys;
 } Merger;
 
 #define EXHAUSTED (~(Entry)0)
 
-/* Reads on until the row at `cursor->start` is whole. False at the run's end, or on an error. */
-static bool refill(Merger *merger, Cursor *cursor) {
+/* Reads on until a whole row lies at the cursor's first start. False at the run's end, or on an error. */
+static bool read_on(Merger *merger, Cursor *cursor) {
     Buffer *buffer = &cursor->buffer;
-    do {
-        size_t kept = cursor->limit - cursor->start, wanted = kept > merger->read_size ? kept : merger->read_size;
+    for (Row row; !read_row(cursor->starts[0], cursor->limit, &row);) {
+        size_t kept = cursor->limit - cursor->starts[0], wanted = kept > merger->read_size ? kept : merger->read_size;
         if ((int64_t)wanted > cursor->end_offset - cursor->next_offset) wanted = cursor->end_offset - cursor->next_offset;
         if (!wanted) {
             if (kept) merger->error = EBADMSG;
             return false;
         }
-        if (kept) memmove(buffer->data, cursor->start, kept);
+        if (kept) memmove(buffer->data, cursor->starts[0], kept);
         buffer->size = kept;
         uint8_t *room = buffer_reserve(buffer, wanted + SLACK);
         ssize_t got = room ? pread(merger->descriptor, room, wanted, cursor->next_offset) : -1;
@@ -256,70 +262,95 @@ static bool refill(Merger *merger, Cursor *cursor) {
             return false;
         }
         cursor->next_offset += got;
-        cursor->start = buffer->data;
+        cursor->starts[0] = buffer->data;
         cursor->limit = room + got;
         int64_t within = cursor->next_offset - cursor->last_block_offset;
         cursor->last_block = within < 0 ? cursor->limit : within > (int64_t)kept + got ? buffer->data : cursor->limit - within;
-    } while (!read_row(cursor->start, cursor->limit, &cursor->row));
+    }
     return true;
 }
 
-static inline Entry advance(Merger *merger, size_t run) {
-    Cursor *cursor = &merger->cursors[run];
-    cursor->start = cursor->row.end;
-    if (unlikely(!read_row(cursor->start, cursor->limit, &cursor->row)) && !refill(merger, cursor)) return EXHAUSTED;
-    if (unlikely(cursor->start >= cursor->last_block) && merger->high.size &&
-        compare_bytes(cursor->row.key, cursor->row.key_size, merger->high.data, merger->high.size) >= 0)
-        return EXHAUSTED;
-    return window_of(&cursor->row, merger->depth, MERGE_WINDOW, cursor->limit + SLACK) | run;
+static inline bool is_below(const Row *row, const Buffer *bound) {
+    return compare_bytes(row->key, row->key_size, bound->data, bound->size) < 0;
 }
 
-static inline bool precedes(const Merger *merger, Entry left, Entry right) {
-    if (unlikely(!((left ^ right) >> 16)) && left != EXHAUSTED && right != EXHAUSTED) {
-        const Row *one = &merger->cursors[(uint16_t)left].row, *other = &merger->cursors[(uint16_t)right].row;
-        size_t seen = merger->depth + MERGE_WINDOW;
-        if (one->key_size > seen && other->key_size > seen) {
-            int order = compare_bytes(one->key + seen, one->key_size - seen, other->key + seen, other->key_size - seen);
-            if (order) return order < 0;
-        }
+/* Queues the rows from the cursor's first start on, and returns the first's entry. */
+static Entry fill_queue(Merger *merger, size_t run) {
+    Cursor *cursor = &merger->cursors[run];
+    if (!read_on(merger, cursor)) return EXHAUSTED;
+    const uint8_t *at = cursor->starts[0], *limit = cursor->limit, *checked = merger->high.size ? cursor->last_block : limit;
+    size_t count = 0, longest = 0, depth = merger->depth;
+    for (Row row; count < QUEUED && read_row(at, limit, &row); cursor->starts[++count] = at = row.end) {
+        if (unlikely(at >= checked) && !is_below(&row, &merger->high)) break;
+        cursor->entries[count] = window_of(&row, depth, MERGE_WINDOW, limit + SLACK) | run;
+        if (row.key_size > longest) longest = row.key_size;
+    }
+    merger->long_keys |= longest > depth + MERGE_WINDOW;
+    cursor->at = 0, cursor->count = count;
+    return count ? cursor->entries[0] : EXHAUSTED;
+}
+
+static Entry first_in_range(Merger *merger, size_t run) {
+    if (run >= merger->run_count) return EXHAUSTED;
+    Cursor *cursor = &merger->cursors[run];
+    for (Row row; merger->low.size && read_on(merger, cursor); cursor->starts[0] = row.end)
+        if (!read_row(cursor->starts[0], cursor->limit, &row) || !is_below(&row, &merger->low)) break;
+    return merger->error ? EXHAUSTED : fill_queue(merger, run);
+}
+
+static inline Row current_row(const Merger *merger, Entry entry) {
+    const Cursor *cursor = &merger->cursors[(uint16_t)entry];
+    Row row = {0};
+    read_row(cursor->starts[cursor->at], cursor->limit, &row);
+    return row;
+}
+
+static inline bool precedes(const Merger *merger, Entry left, Entry right, bool long_keys) {
+    if (long_keys && !((left ^ right) >> 16) && left != EXHAUSTED && right != EXHAUSTED) {
+        Row one = current_row(merger, left), other = current_row(merger, right);
+        size_t shared = shared_length(&one, &other, merger->depth + MERGE_WINDOW, one.key_size);
+        if (shared < one.key_size && shared < other.key_size) return one.key[shared] < other.key[shared];
     }
     return left < right;
 }
 
-static Entry first_in_range(Merger *merger, size_t run) {
-    const Row *row = &merger->cursors[run].row;
-    Entry entry;
-    do entry = advance(merger, run);
-    while (entry != EXHAUSTED && merger->low.size &&
-           compare_bytes(row->key, row->key_size, merger->low.data, merger->low.size) < 0);
-    return entry;
-}
-
 /* Fills the tree below `node`, and returns that part's winner. */
 static Entry play(Merger *merger, size_t node) {
-    if (node >= merger->run_count) return first_in_range(merger, node - merger->run_count);
+    if (node >= merger->leaves) return first_in_range(merger, node - merger->leaves);
     Entry left = play(merger, 2 * node), right = play(merger, 2 * node + 1);
-    bool left_wins = precedes(merger, left, right);
+    bool left_wins = precedes(merger, left, right, true);
     merger->losers[node] = left_wins ? right : left;
     return left_wins ? left : right;
 }
 
+static inline Entry replay(const Merger *merger, size_t run, Entry entry, bool long_keys) {
+    Half *tree = (Half *)merger->losers;
+    uint64_t low = (uint64_t)entry, high = entry >> 64;
+    for (size_t node = (run + merger->leaves) / 2; node; node /= 2) {
+        uint64_t other_low = tree[2 * node], other_high = tree[2 * node + 1];
+        /* Swapping by mask, since which side wins can't be predicted. */
+        uint64_t swap = -(uint64_t)precedes(merger, (Entry)other_high << 64 | other_low, (Entry)high << 64 | low, long_keys);
+        uint64_t low_change = (other_low ^ low) & swap, high_change = (other_high ^ high) & swap;
+        tree[2 * node] = other_low ^ low_change, tree[2 * node + 1] = other_high ^ high_change;
+        low ^= low_change, high ^= high_change;
+    }
+    return (Entry)high << 64 | low;
+}
+
 static uint8_t *merge_into(Merger *merger, uint8_t *out, const uint8_t *limit) {
-    Entry *losers = merger->losers, winner = losers[0];
+    Entry winner = merger->losers[0];
     while (winner != EXHAUSTED) {
         size_t run = (uint16_t)winner;
-        const Cursor *cursor = &merger->cursors[run];
-        if (cursor->row.end - cursor->start > limit - out) break;
-        out = copy_row(out, cursor->start, cursor->row.end, cursor->limit + SLACK);
-        winner = advance(merger, run);
-        for (size_t node = (run + merger->run_count) / 2; node; node /= 2) {
-            /* Swapping by mask, since which side wins can't be predicted. */
-            Entry swap = (losers[node] ^ winner) & -(Entry)precedes(merger, losers[node], winner);
-            losers[node] ^= swap;
-            winner ^= swap;
-        }
+        Cursor *cursor = &merger->cursors[run];
+        size_t next = cursor->at + 1;
+        const uint8_t *start = cursor->starts[next - 1], *end = cursor->starts[next];
+        if (end - start > limit - out) break;
+        out = copy_row(out, start, end, end + SLACK);
+        cursor->at = next;
+        Entry entry = likely(next < cursor->count) ? cursor->entries[next] : (cursor->starts[0] = end, fill_queue(merger, run));
+        winner = merger->long_keys ? replay(merger, run, entry, true) : replay(merger, run, entry, false);
     }
-    losers[0] = winner;
+    merger->losers[0] = winner;
     return out;
 }
 
@@ -329,14 +360,15 @@ static PyObject *merger_read(Merger *self, PyObject *args) {
     if (!self->started) {
         self->started = true;
         Py_BEGIN_ALLOW_THREADS
-        self->losers[0] = self->run_count ? play(self, 1) : EXHAUSTED;
+        self->losers[0] = play(self, 1);
         Py_END_ALLOW_THREADS
     }
     if (self->losers[0] == EXHAUSTED) {
         size = 0;
     } else {
         const Cursor *first = &self->cursors[(uint16_t)self->losers[0]];
-        if (size < first->row.end - first->start) size = first->row.end - first->start;
+        Py_ssize_t row_size = first->starts[first->at + 1] - first->starts[first->at];
+        if (size < row_size) size = row_size;
     }
     PyObject *rows = PyBytes_FromStringAndSize(NULL, size + SLACK);
     if (!rows) return NULL;
@@ -371,14 +403,15 @@ static PyObject *merger_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     if (!self) return NULL;
     self->descriptor = descriptor, self->read_size = read_size, self->run_count = PyList_GET_SIZE(extents);
     self->cursors = calloc(self->run_count + 1, sizeof(Cursor));
-    self->losers = calloc(self->run_count + 1, sizeof(Entry));
+    for (self->leaves = 1; self->leaves < self->run_count;) self->leaves *= 2; /* so that all paths are equally long */
+    self->losers = calloc(self->leaves, sizeof(Entry));
     buffer_append(&self->low, low, low_size);
     buffer_append(&self->high, high, high_size);
     if (!self->cursors || !self->losers || self->low.failed || self->high.failed) PyErr_NoMemory();
     self->depth = shared_length(&(Row){.key = low}, &(Row){.key = high, .key_size = high_size}, 0, low_size);
     for (size_t run = 0; !PyErr_Occurred() && run < self->run_count; run++) {
         Cursor *cursor = &self->cursors[run];
-        cursor->row.end = cursor->limit = nothing;
+        cursor->starts[0] = cursor->limit = nothing;
         PyArg_Parse(PyList_GET_ITEM(extents, run), "(LLL)", &cursor->next_offset, &cursor->last_block_offset,
                     &cursor->end_offset);
     }

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parent.parent)
+_PACKAGE = f"{Path(__file__).parent.parent}/"
+_STANDARD_LIBRARY = f"{Path(traceback.__file__).parent}/"
 
 
 class WikiflowError(Exception):
@@ -34,6 +35,10 @@ class OutputBusyError(WikiflowError):
     exit_status = 75
 
 
+class OutputClosedError(WikiflowError):
+    """The output's reader has had enough, as `head` does. That is no failure."""
+
+
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "Out of memory. Lower --memory or --workers to what this machine can give."
@@ -47,14 +52,11 @@ def user_code(what: str) -> Iterator[None]:
     """Report an unexpected exception with its traceback, from the user's first frame on."""
     try:
         yield
-    except (WikiflowError, MemoryError, BrokenPipeError):
+    except (WikiflowError, MemoryError):
         raise
     except Exception as error:
         report = traceback.TracebackException.from_exception(error)
-        ours = [
-            frame.filename.startswith((_PACKAGE, "<frozen")) or "contextlib" in frame.filename
-            for frame in report.stack
-        ]
+        ours = [frame.filename.startswith((_PACKAGE, _STANDARD_LIBRARY, "<frozen")) for frame in report.stack]
         if isinstance(error, OSError) and all(ours):
             raise
         if not all(ours) or isinstance(error, SyntaxError):

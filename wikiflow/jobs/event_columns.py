@@ -58,7 +58,7 @@ class EventColumns:
         """Read the column that usually has this role. Unless it is `needed_for` something, it may be absent."""
         names = USUAL_NAMES.get(role, (role,))
         for reader in self.readers:
-            if needed_for and not reader.find_column(*names):
+            if needed_for and reader.schema and not reader.find_column(*names):
                 raise UsageError(
                     f"{reader.name} has no {role} column {needed_for}. It has: {', '.join(reader.schema)}."
                 )
@@ -76,5 +76,8 @@ class EventColumns:
         return source_of(self.readers, self._select)
 
     def _select(self, reader: Reader) -> Mapping[str, Select]:
-        found = {name: reader.find_column(*names) for name, names in self.wanted.items()}
+        # An empty file has no header, so it has whatever is asked of it.
+        found = {
+            name: reader.find_column(*names) if reader.schema else name for name, names in self.wanted.items()
+        }
         return {name: Select(column, as_time=name == "timestamp") for name, column in found.items() if column}

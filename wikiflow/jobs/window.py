@@ -10,8 +10,8 @@ from wikiflow.core.counters import observe_times
 from wikiflow.core.errors import UsageError
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
+from wikiflow.formats.moments import parse_moment
 from wikiflow.formats.reader import ReadOptions
-from wikiflow.formats.times import parse_moment
 
 
 @dataclass(frozen=True, kw_only=True)

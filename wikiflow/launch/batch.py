@@ -12,10 +12,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import nearest
-from wikiflow.formats.times import parse_moment
+from wikiflow.formats.moments import parse_moment
 from wikiflow.launch.catalog import find_job
 from wikiflow.launch.dates import Dates
-from wikiflow.launch.recording import option_values
+from wikiflow.launch.recording import option_values, window_of
 from wikiflow.launch.request import Request, blaming, configured, normal_keys, read_config
 from wikiflow.launch.yaml_file import read_yaml
 
@@ -76,10 +76,11 @@ class Batch:
         writers: dict[str, str] = {}
         for day in days or [now.day]:
             for name, undated in self.requests.items():
-                title = f"{name} {day}" if days else name
+                title = f"{name} {day}" if days and len(days) > 1 else name
                 with blaming(f"{self.path}: job {title}"):
                     request = self._with_window_in_zone(undated.on(replace(now, day=day)))
                     request.check_options()
+                    window_of(request)
                     writer = writers.setdefault(_absolute(request.output or ""), title)
                     if writer == title:
                         requests[title] = request

@@ -29,10 +29,8 @@ _NO_EFFECT_ON_ROWS = {
     *(option.name for option in declared_options(ResourceOptions)),
     *("overwrite", "if_changed", "min_rows", "max_counter", "allow_empty", "allow_partial"),
 }
-_SECRET_WORD = (
-    r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential|auth(?!or\b)|cookie|[a-z][._-]?key\b)"
-)
-_SECRET_SETTING = re.compile(rf"([\w.-]*?{_SECRET_WORD}[\w.-]*\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
+_SECRET_WORD = r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential|auth(?!or\b)|cookie|(?:api|access|private|[a-z][._-])key\b)"
+_SECRET_SETTING = re.compile(rf"({_SECRET_WORD}[\w.-]{{0,80}}\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 _URL_QUERY = re.compile(r"(://[^?\s]*\?)\S*=\S*")
 

@@ -17,12 +17,15 @@ import polars as pl
 from wikiflow.core.budget import MB, Budget
 from wikiflow.core.counters import current_tally
 from wikiflow.core.progress import Progress
+from wikiflow.core.records.frames import as_frame
+from wikiflow.core.records.step import RecordStep
 from wikiflow.core.shuffle import KeyRange, Shuffle
 from wikiflow.core.sink import Sink
-from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.core.source import Chunk, Source, Split, gathered
 from wikiflow.core.spill import Extent, SpillFile
 from wikiflow.core.step import Batches, Node, Step, Stored, inputs_of, shared_steps
 from wikiflow.core.tasks import StepTasks
+from wikiflow.runners.allocator import keep_freed_memory
 from wikiflow.runners.pipeline import Lane, Work, run_lanes
 
 MIN_LANE_BYTES = 2 * MB
@@ -53,6 +56,7 @@ class LocalRunner:
     def __init__(self, budget: Budget, progress: Progress | None = None) -> None:
         self.budget = budget
         self.progress = progress or Progress()
+        keep_freed_memory(budget.memory // 4)
         self._stored: dict[Node, Stored] = {}
         self._cleanup = ExitStack()
 
@@ -84,7 +88,7 @@ class LocalRunner:
     def batches(self, stored: Stored) -> Batches:
         for split in stored.splits(None):
             for chunk in split.chunks(self.budget.chunk_bytes):
-                yield chunk.parse()
+                yield as_frame(chunk.parse())
 
     def collect(self, node: Node) -> pl.DataFrame:
         return pl.concat(self.batches(self.store(node)))
@@ -98,6 +102,8 @@ class LocalRunner:
         node = self._stored.get(node, node)
         if isinstance(node, Source):
             return self._read(node, outlet)
+        if isinstance(node, RecordStep):
+            return self._records(node, outlet)
         tasks = StepTasks(node)
         if tasks.shuffles:
             return self._shuffle(tasks, outlet)
@@ -107,6 +113,18 @@ class LocalRunner:
         for earlier in inputs_of(node):
             self.drain(earlier, outlet.after(tasks.map))
         return None
+
+    def _records(self, step: RecordStep, outlet: Outlet) -> None:
+        from wikiflow.runners.records.steps import run_record_step
+
+        def write(batch: Any) -> None:
+            for encoded in outlet.encode(batch):
+                (lane.write(encoded) or tuple)()
+
+        sources = [node if isinstance(node, Source) else self.store(node) for node in inputs_of(step)]
+        lane = outlet.lane(iter(()))
+        run_record_step(step, sources, write, self.budget, self.progress, self.finish_runs)
+        (lane.finish() or tuple)()
 
     def run_works(self, works: Iterator[Work], outlet: Outlet) -> None:
         run_lanes([outlet.lane(works)], self.budget.workers)
@@ -120,7 +138,7 @@ class LocalRunner:
 
         splits = source.splits(None)
         lane_bytes = max(source.size // (4 * self.budget.workers + 1), MIN_LANE_BYTES)
-        stretches = _stretches(splits, lane_bytes) if outlet.many_lanes else [splits]
+        stretches = gathered(splits, lane_bytes) if outlet.many_lanes else [splits]
         self.progress.begin("reading", source.size)
         run_lanes([outlet.lane(works(stretch)) for stretch in stretches], self.budget.workers)
 
@@ -202,18 +220,6 @@ def _one_by_one(batches: Iterable[Any], outlet: Outlet) -> Iterator[Work]:
     return (partial(outlet.encode, batch) for batch in batches)
 
 
-def _stretches(splits: Sequence[Split], size: int) -> list[Sequence[Split]]:
-    """Consecutive splits, gathered until they have `size` bytes."""
-    stretches: list[Sequence[Split]] = []
-    start = gathered = 0
-    for end, split in enumerate(splits, 1):
-        gathered += split.size
-        if gathered >= size or end == len(splits):
-            stretches.append(splits[start:end])
-            start, gathered = end, 0
-    return stretches
-
-
 class _StoredBatches(Stored):
     """Pickled batches in a file that only this process can reach."""
 
@@ -239,8 +245,24 @@ class _StoredBatches(Stored):
         return self._file.size
 
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        return [self]
+        extents = list(itertools.chain(*self._lanes))
+        each = max(len(extents) * (split_bytes or self.size) // max(self.size, 1), 1)
+        return [_StoredSplit(self._file, extents[at : at + each]) for at in range(0, len(extents), each)]
+
+    @property
+    def needs_polars(self) -> bool:
+        return hasattr(self, "schema")
+
+
+@dataclass(frozen=True)
+class _StoredSplit:
+    file: SpillFile
+    extents: Sequence[Extent]
+
+    @property
+    def size(self) -> int:
+        return sum(end - start for start, end in self.extents)
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        for extent in itertools.chain(*self._lanes):
-            yield Chunk(partial(pickle.loads, self._file.read(extent)), extent.end - extent.start)
+        for extent in self.extents:
+            yield Chunk(partial(pickle.loads, self.file.read(extent)), extent.end - extent.start)

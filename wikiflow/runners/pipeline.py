@@ -70,7 +70,8 @@ class _Pipeline:
             for thread in threads:
                 thread.start()
             with self._changed:
-                self._changed.wait_for(lambda: self._error or not self._running)
+                while self._running and not self._error:
+                    self._changed.wait(0.1)  # Ctrl-C doesn't end an untimed wait once Polars is loaded
         except BaseException as error:
             self._fail(error)
         if self._error:

@@ -6,8 +6,10 @@ import os
 import re
 import stat
 import sys
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -41,14 +43,28 @@ class LocalFile(File):
     size: int
     modified_ns: int
     identity: tuple[int, int]
+    ends: int  # a checksum of its first and last bytes
+
+    @classmethod
+    def at(cls, path: str) -> "LocalFile":
+        with io.FileIO(path) as raw:
+            status = os.fstat(raw.fileno())
+            ends = _checksum_of_ends(raw, status.st_size)
+        return cls(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino), ends)
 
     def open(self) -> BinaryIO:
-        raw = io.FileIO(self.name)
-        status = os.fstat(raw.fileno())
-        if (status.st_dev, status.st_ino) != self.identity:
+        with suppress(FileNotFoundError):
+            raw = io.FileIO(self.name)
+            status = os.fstat(raw.fileno())
+            if (status.st_dev, status.st_ino) == self.identity:
+                return io.BufferedReader(_FixedSize(raw, self))
             raw.close()
-            raise InputError(f"{self.name} was rotated or replaced during the run. Run it again.")
-        return io.BufferedReader(_FixedSize(raw, self))
+        raise InputError(f"{self.name} was rotated, replaced or removed during the run. Run it again.")
+
+
+def _checksum_of_ends(raw: io.FileIO, size: int) -> int:
+    length = min(size, 1024)
+    return zlib.crc32(os.pread(raw.fileno(), length, 0) + os.pread(raw.fileno(), length, size - length))
 
 
 class _FixedSize(io.RawIOBase):
@@ -60,8 +76,10 @@ class _FixedSize(io.RawIOBase):
         if wanted <= 0:
             return 0
         got = os.preadv(self._raw.fileno(), [memoryview(buffer)[:wanted]], self._position)
-        if not got:
-            raise InputError(f"{self._file.name} was truncated during the run. Run it again.")
+        # A log that is emptied in place may have grown past this point again.
+        written_to = os.fstat(self._raw.fileno()).st_mtime_ns != self._file.modified_ns
+        if not got or (written_to and _checksum_of_ends(self._raw, self._file.size) != self._file.ends):
+            raise InputError(f"{self._file.name} was truncated or rewritten during the run. Run it again.")
         self._position += got
         return got
 
@@ -93,6 +111,10 @@ class Pipe(File):
             io.FileIO(sys.stdin.fileno(), closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
         )
         self._peeked = bytearray()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A chunk that goes to another process takes only its pipe's name along."""
+        return {"name": self.name, "size": 0}
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(_Replay(self._raw, self._peeked, remember=False))
@@ -162,6 +184,6 @@ def _files_at(path: str) -> Iterator[File]:
         for name in sorted(filter(is_data, os.listdir(path))):
             yield from _files_at(os.path.join(path, name))
     elif stat.S_ISREG(status.st_mode):
-        yield LocalFile(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino))
+        yield LocalFile.at(path)
     else:
         yield Pipe(path)

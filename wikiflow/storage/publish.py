@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from wikiflow.core.errors import OutputBusyError, UsageError, WikiflowError
+from wikiflow.core.errors import OutputBusyError, OutputClosedError, UsageError, WikiflowError
 from wikiflow.storage.files import RUN_RECORD_SUFFIX, STANDARD_STREAM, File, LocalFile, is_remote
 
 WRITE_BACK_BYTES = 16 << 20
@@ -88,7 +88,7 @@ def explaining_errors(name: str) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise
+        raise OutputClosedError(f"{name} was closed by its reader.") from None
     except OSError as error:
         raise WikiflowError(
             f"Can't write {name}: {error.strerror}. Mend that, or choose another output."
