@@ -13,11 +13,13 @@ _NOT_PROSE = (
 )
 _INLINE = "b|i|u|s|em|strong|span|font|small|big|sub|sup|abbr|nowiki|noinclude|onlyinclude"
 _MEDIA = "jpe?g|png|svg|gif|tiff?|webp|xcf|pdf|djvu|og[gav]|webm|mp3|wav|flac|midi?"
-_URL = r"""(?:(?:https?|ftps?|ircs?)://|mailto:)[^\s\[\]<>"]*"""
+_URL = r"""(?:(?:[hH]ttps?|HTTPS?|ftps?|ircs?)://|mailto:)[^\s\[\]<>"]*"""
 
 
 def _elements(names: str) -> str:
-    whole = (rf"<{name}(?:\s[^<>]*)?/>|<{name}(?:\s[^<>]*)?>.*?</{name}\s*>" for name in names.split())
+    whole = (
+        rf"<{name}(?:\s[^<>]*)?/>|<{name}(?:\s(?:[^<>]*[^<>/])?)?>.*?</{name}\s*>" for name in names.split()
+    )
     return "(?si)" + "|".join(whole)
 
 

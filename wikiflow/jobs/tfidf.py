@@ -12,25 +12,31 @@ import math
 import re
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from wikiflow.analysis.tokens import tokens
+from wikiflow.analysis.ranking import totals
+from wikiflow.analysis.term_counts import TermCounts, best_of_each
+from wikiflow.analysis.tokens import Tokens, tokens
 from wikiflow.core.counters import count, total
 from wikiflow.core.errors import UsageError
-from wikiflow.core.groups import group_starts, where, whole_groups
+from wikiflow.core.groups import group_starts, whole_groups
 from wikiflow.core.join import join
 from wikiflow.core.options import at_least, option
-from wikiflow.core.rowcodec import KeyIndex
+from wikiflow.core.source import Concatenation, Converted
 from wikiflow.core.step import Batches, Flow, Key, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.jobs.documents import DocumentOptions, documents
 
 _DOCUMENTS = "documents"
-_BY_DOCUMENT = [Key("doc", natural=True)]
+_OUTPUT_ROWS = 1 << 16  # at a time, so that their text is made in the cache
+_OUTPUT = pl.Schema({"term": pl.String(), "doc": pl.String(), "tfidf": pl.Float64()})
+_TERMS = pl.Schema({"batch": pl.String(), "term": pl.String(), "matrix": pl.Binary()})
 
 
 @dataclass(frozen=True)
@@ -46,9 +52,8 @@ class Spread:
         return cls(text)
 
     def of(self, documents: int) -> float:
-        if self.text.isdigit():
-            return int(self.text)
-        return float(self.text[:-1]) * documents / 100 if "%" in self.text else float(self.text) * documents
+        number = float(self.text.rstrip("%"))
+        return number if self.text.isdigit() else number * documents / (100 if "%" in self.text else 1)
 
     def __str__(self) -> str:
         return self.text
@@ -79,26 +84,31 @@ class Options(DocumentOptions):
 
 
 def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
-    counting = partial(_count_terms, options=options, stopwords=_stopwords(options))
     counts = flow.store(
-        Step(documents(flow, inputs, options), group_by=_BY_DOCUMENT, reducer=counting, name="terms")
+        Step(
+            documents(flow, inputs, options),
+            group_by=[Key("doc", natural=True)],
+            reducer=partial(_count_terms, pattern=options.token_pattern, stopwords=_stopwords(options)),
+            name="term counts",
+        )
     )
     weights = Step(
         counts,
-        mapper=lambda batch: batch["term", "df"].filter(batch["df"] > 0),
+        mapper=_spreads,
         group_by=["term"],
         reducer=partial(_weigh_terms, options=options),
         name="document frequencies",
     )
-    joined = join(flow, counts, weights, on=["term"])
-    score = partial(_score, options=options)
-    if not joined.group_by:  # it was joined in the mappers, so each batch still has whole documents in order
-        return Step(joined, mapper=score, name="tfidf")
+    terms = Concatenation([Converted(counts, _terms)], _TERMS)
+    weighed = join(flow, terms, weights, on=["term"], may_hold=["right"])
+    scores = partial(_scores, options=options)
+    if not weighed.group_by:  # joined in the mappers, so the batches are still whole and in order
+        return Step(weighed, mapper=scores, name="tfidf")
     return Step(
-        joined,
-        group_by=_BY_DOCUMENT,
+        weighed,
+        group_by=[Key("batch", natural=True)],
         sort_by=["term"],
-        reducer=lambda batches: map(score, whole_groups(batches, "doc")),
+        reducer=lambda batches: chain.from_iterable(map(scores, whole_groups(batches, "batch"))),
         name="tfidf",
     )
 
@@ -115,71 +125,76 @@ def _stopwords(options: Options) -> pl.Series:
     return tokens(lines, options.token_pattern).terms
 
 
-def _count_terms(batches: Batches, options: Options, stopwords: pl.Series) -> Batches:
-    """Each document's terms in order, with their tf. The values of `df` add up to each term's documents."""
+def _count_terms(batches: Batches, pattern: str | None, stopwords: pl.Series) -> Batches:
+    """Rows with one name are one document."""
     for batch in whole_groups(batches, "doc"):
         first = group_starts(batch, ["doc"])
         names = batch["doc"].filter(pl.Series(first))
         count(_DOCUMENTS, len(names))
-        terms, rows = tokens(batch["text"], options.token_pattern)
-        docs = rows if first.all() else (np.cumsum(first) - 1)[rows]
+        terms, rows = tokens(batch["text"], pattern)
+        docs = rows if first.all() else (np.cumsum(first, dtype=np.int32) - 1)[rows]
         if len(stopwords):
             wanted = ~terms.is_in(stopwords.implode())
             terms, docs = terms.filter(wanted), docs[wanted.to_numpy()]
-        vocabulary, numbers = _number(terms)
-        bits = len(vocabulary).bit_length()
-        narrow = np.uint32 if len(names) << bits < 1 << 32 else np.uint64
-        pairs, tf = np.unique(docs.astype(narrow) << bits | numbers, return_counts=True)
-        doc, term = pairs >> bits, pairs & (1 << bits) - 1
-        if options.weighting == "classic":
-            tf = tf / np.bincount(docs).take(doc)
-        df, some_row = np.zeros(term.size, np.uint32), np.empty(len(vocabulary), np.intp)
-        some_row[term] = np.arange(term.size)
-        df[some_row] = np.bincount(term)
-        yield pl.DataFrame({"term": vocabulary.gather(term), "doc": names.gather(doc), "tf": tf, "df": df})
+        yield TermCounts.of(names, Tokens(terms, docs)).packed().to_frame()
 
 
-def _number(terms: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct terms in order, and each term's place among them."""
-    index = KeyIndex({"term": pl.String()}, len(terms) // 4)
-    numbers = index.add(terms.to_frame())
-    some_row = np.empty(len(index), np.uint32)
-    some_row[numbers] = np.arange(numbers.size, dtype=np.uint32)
-    distinct = terms.gather(some_row)
-    order = distinct.arg_sort()
-    places = np.empty_like(some_row)
-    places[order.to_numpy()] = np.arange(places.size, dtype=np.uint32)
-    return distinct.gather(order), places.take(numbers)
+def _spreads(counts: pl.DataFrame) -> Batches:
+    for matrix in map(TermCounts.unpacked, counts["matrix"]):
+        yield pl.DataFrame({"term": matrix.vocabulary, "df": matrix.spreads})
+
+
+def _terms(counts: pl.DataFrame) -> pl.DataFrame:
+    """The join sees each term once a batch, not once a document. The counts ride in a batch's first row."""
+    batches = [pl.DataFrame(schema=_TERMS)]
+    for cell in counts["matrix"]:
+        matrix = TermCounts.unpacked(cell)
+        if size := len(matrix.vocabulary):
+            rider = pl.Series([cell]).extend_constant(None, size - 1)
+            batches.append(
+                pl.DataFrame([matrix.names.new_from_index(0, size), matrix.vocabulary, rider], _TERMS)
+            )
+    return pl.concat(batches)
 
 
 def _weigh_terms(batches: Batches, options: Options) -> Batches:
+    """Each term's idf, which is NaN for a term that is left out."""
     everything = total(_DOCUMENTS)
-    for batch in whole_groups(batches, "term"):
-        (starts,) = np.nonzero(group_starts(batch, ["term"]))
-        df = np.add.reduceat(batch["df"].to_numpy(), starts, dtype=np.int64)
-        # NumPy's logarithm may round by a value's place in its array, and output must not vary with batches.
-        values, places = np.unique(df, return_inverse=True)
-        if options.weighting == "sklearn":
-            idf = np.array([math.log((everything + 1) / (value + 1)) + 1 for value in values.tolist()])
-        else:
-            idf = np.array([math.log(everything / value) for value in values.tolist()])
-        terms = pl.DataFrame({"term": batch["term"].gather(starts), "idf": idf[places]})
-        allowed = (df >= options.min_df.of(everything)) & (df <= options.max_df.of(everything))
-        yield where(terms, allowed, "terms too rare or too common")
+    smoothing = options.weighting == "sklearn"
+    fewest, most = options.min_df.of(everything), options.max_df.of(everything)
+
+    def idf(df: int) -> float:
+        allowed = fewest <= df <= most
+        return math.log((everything + smoothing) / (df + smoothing)) + smoothing if allowed else math.nan
+
+    for terms in totals(batches, "df"):
+        spreads, places = np.unique(terms["df"].to_numpy(), return_inverse=True)
+        weights = np.array([idf(df) for df in spreads.tolist()], np.float64)[places]
+        count("terms too rare or too common", int(np.isnan(weights).sum()))
+        yield pl.DataFrame({"term": terms["term"], "idf": weights})
 
 
-def _score(batch: pl.DataFrame, options: Options) -> pl.DataFrame:
-    """The batch has whole documents."""
-    scores = batch["tf"].to_numpy() * batch["idf"].to_numpy()
-    if options.weighting == "sklearn" or options.top:
-        (starts,) = np.nonzero(group_starts(batch, ["doc"]))
-        docs = np.arange(starts.size).repeat(np.diff(starts, append=batch.height))
+def _scores(terms: pl.DataFrame, options: Options) -> Batches:
+    yield pl.DataFrame(schema=_OUTPUT)  # in case no term is left
+    for start in terms["matrix"].is_not_null().arg_true():
+        yield from _score(
+            TermCounts.unpacked(terms["matrix"][start]), terms["idf"][start:].to_numpy(), options
+        )
+
+
+def _score(matrix: TermCounts, weights: NDArray[np.float64], options: Options) -> Batches:
+    terms, docs, idf = matrix.terms, matrix.docs, weights.take(matrix.terms)
     if options.weighting == "sklearn":
-        scores /= np.sqrt(np.bincount(docs, scores * scores)).take(docs)
-    scored = batch["term", "doc"].hstack([pl.Series("tfidf", scores)])
-    if not options.top:
-        return scored
-    best_first = pl.DataFrame({"doc": docs, "score": -scores}).select(
-        pl.arg_sort_by("doc", "score", maintain_order=True)
-    )
-    return scored[best_first.to_series().filter(pl.Series(np.arange(docs.size) - starts[docs] < options.top))]
+        scores = matrix.counts * idf
+        with np.errstate(invalid="ignore"):
+            scores /= np.sqrt(matrix.sums(np.nan_to_num(scores * scores)))
+    else:
+        scores = matrix.counts / matrix.sums(matrix.counts) * idf
+    if not (kept := ~np.isnan(scores)).all():
+        terms, docs, scores = terms[kept], docs[kept], scores[kept]
+    if options.top:
+        best = best_of_each(docs, scores, options.top)
+        terms, docs, scores = terms[best], docs[best], scores[best]
+    for part in pl.DataFrame({"term": terms, "doc": docs, "tfidf": scores}).iter_slices(_OUTPUT_ROWS):
+        names = matrix.vocabulary.gather(part["term"]), matrix.names.gather(part["doc"])
+        yield pl.DataFrame([*names, part["tfidf"]], _OUTPUT)
