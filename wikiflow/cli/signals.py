@@ -2,8 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
-from types import FrameType
+import time
+
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+REMINDER_SECONDS = 0.2
 
 
 class Signalled(BaseException):
@@ -11,22 +15,31 @@ class Signalled(BaseException):
 
 
 def unwind_on_signals() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _unwind)
-    signal.signal(signal.SIGURG, lambda *_: None)
+    """A signal may land on any thread or in a finaliser, and Polars makes blocked calls resume after SIGINT.
+
+    So a thread interrupts the main one, with SIGURG, until that unwinds.
+    """
     arrivals, wakeup = os.pipe()
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.extend([number] if number in ENDING else [])
+        error = sys.exception()
+        while error and not isinstance(error, Signalled):
+            error = error.__context__
+        if received and not error:
+            raise Signalled(received[0])
+
+    def remind() -> None:
+        while not set(os.read(arrivals, 64)).intersection(ENDING):
+            continue
+        while True:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
+            time.sleep(REMINDER_SECONDS)
+
+    for number in (*ENDING, signal.SIGURG):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-    threading.Thread(target=_wake_main_thread, args=[arrivals], daemon=True).start()
-
-
-def _unwind(number: int, frame: FrameType | None) -> None:
-    raise Signalled(number)
-
-
-def _wake_main_thread(arrivals: int) -> None:
-    """A signal may land on any thread, and Polars makes blocked calls resume after SIGINT."""
-    while numbers := os.read(arrivals, 64):
-        if set(numbers) != {signal.SIGURG}:
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
+    threading.Thread(target=remind, daemon=True).start()
