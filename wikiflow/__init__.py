@@ -17,10 +17,45 @@ _MODULES = {
     "wikiflow.formats.inputs": ("Inputs",),
     "wikiflow.reading": ("read",),
 }
+# Dumbo's names, which are all that `from wikiflow import *` gives.
+_DUMBO_MODULES = {
+    "wikiflow.cli.direct": ("run", "main"),
+    "wikiflow.core.records.context": ("Counter", "Error", "MapRedBase", "incrcounter", "setstatus"),
+    "wikiflow.core.records.job": ("Job",),
+    "wikiflow.core.records.memory": ("itermap", "itermapred", "iterreduce"),
+    "wikiflow.core.records.step": ("RecordStep",),
+    "wikiflow.decor": ("opt", "primary", "secondary"),
+    "wikiflow.launch.starter": ("Program",),
+    "wikiflow.lib": (
+        "JoinCombiner",
+        "JoinKey",
+        "JoinMapper",
+        "JoinReducer",
+        "MultiMapper",
+        "PrimaryMapper",
+        "SecondaryMapper",
+        "identitymapper",
+        "identityreducer",
+        "nlargestcombiner",
+        "nlargestreducer",
+        "nsmallestcombiner",
+        "nsmallestreducer",
+        "statscombiner",
+        "statsreducer",
+        "sumreducer",
+        "sumsreducer",
+    ),
+}
+_SUBMODULES = ("decor", "hdfs", "lib", "mapredtest", "pydoop", "typedbytes")
+
+if not TYPE_CHECKING:
+    __all__ = [name for names in _DUMBO_MODULES.values() for name in names]
 
 if TYPE_CHECKING:
     from wikiflow.api import Result as Result
     from wikiflow.api import run_job as run_job
+    from wikiflow.cli.direct import main as main
+    from wikiflow.cli.direct import run as run
     from wikiflow.core.counters import count as count
     from wikiflow.core.counters import total as total
     from wikiflow.core.errors import WikiflowError as WikiflowError
@@ -29,15 +64,32 @@ if TYPE_CHECKING:
     from wikiflow.core.groups import with_previous as with_previous
     from wikiflow.core.join import join as join
     from wikiflow.core.options import option as option
+    from wikiflow.core.records.context import Counter as Counter
+    from wikiflow.core.records.context import Error as Error
+    from wikiflow.core.records.context import MapRedBase as MapRedBase
+    from wikiflow.core.records.context import incrcounter as incrcounter
+    from wikiflow.core.records.context import setstatus as setstatus
+    from wikiflow.core.records.job import Job as Job
+    from wikiflow.core.records.memory import itermap as itermap
+    from wikiflow.core.records.memory import itermapred as itermapred
+    from wikiflow.core.records.memory import iterreduce as iterreduce
+    from wikiflow.core.records.step import RecordStep as RecordStep
     from wikiflow.core.step import Flow as Flow
     from wikiflow.core.step import Key as Key
     from wikiflow.core.step import Step as Step
+    from wikiflow.decor import opt as opt
+    from wikiflow.decor import primary as primary
+    from wikiflow.decor import secondary as secondary
     from wikiflow.formats.inputs import Inputs as Inputs
+    from wikiflow.launch.starter import Program as Program
+    from wikiflow.lib import *  # noqa: F403
     from wikiflow.reading import read as read
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
+    if name in _SUBMODULES:
+        return importlib.import_module(f"wikiflow.{name}")
+    for module, names in (_MODULES | _DUMBO_MODULES).items():
         if name in names:
             return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'wikiflow' has no attribute {name!r}")

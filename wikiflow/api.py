@@ -1,10 +1,11 @@
 """Running jobs from Python and notebooks."""
 
+import inspect
 import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ import polars as pl
 
 import wikiflow
 from wikiflow.core.extras import require
-from wikiflow.launch.catalog import Build, JobDefinition, NoOptions, find_job
+from wikiflow.core.records.job import STEP_KEYWORDS, Job
+from wikiflow.core.records.script import Definition
+from wikiflow.launch.catalog import Build, JobDefinition, NoOptions, find_job, program_job
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.execute import execute
 from wikiflow.launch.request import Request, read_config
@@ -46,21 +49,43 @@ class Result:
         return table
 
 
+def _definition_of(job: Any, options: dict[str, Any]) -> JobDefinition:
+    """Takes a mapper's own keywords out of the options."""
+    if isinstance(job, str | os.PathLike):
+        return find_job(os.fspath(job))
+    if isinstance(job, Job):
+        return program_job(Definition(job.copy_to))
+    if (
+        not isinstance(job, type)
+        and len(inspect.signature(job).parameters) == 3
+        and not inspect.isgeneratorfunction(job)
+    ):
+        return JobDefinition(getattr(job, "__name__", "job"), "", NoOptions, job)
+    own = [
+        name
+        for name in STEP_KEYWORDS
+        if name in options and not (name == "columns" and isinstance(options[name], str))
+    ]
+    keywords = {name: options.pop(name) for name in own}
+    return program_job(Definition(lambda steps: steps.additer(job, **keywords)))
+
+
 def run_job(
-    job: AnyPath | Build,
+    job: AnyPath | Build | Job | Callable[..., Any],
     inputs: AnyPath | Iterable[AnyPath] = (),
     output: AnyPath | None = None,
     *,
     config: AnyPath | None = None,
     **options: Any,
 ) -> Result:
-    """Run a built-in job, a Python file, or a function `build(flow, inputs, options)`.
+    """Run a built-in job, a Python file, a function `build(flow, inputs, options)`, a `Job`, or a mapper.
+
+    A mapper goes with `reducer=`, `combiner=` and the other keywords of `Job.additer`.
 
     Options are the command line's, with underscores: `run_job("intertime", "dump.xml.gz", dim="user")`.
     Raises WikiflowError where the command would fail.
     """
-    name = getattr(job, "__name__", "job")
-    definition = JobDefinition(name, "", NoOptions, job) if callable(job) else find_job(os.fspath(job))
+    definition = _definition_of(job, options)
     paths = [
         os.path.expanduser(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     ]

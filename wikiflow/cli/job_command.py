@@ -1,9 +1,11 @@
 """The command that runs one job: its flags, its config, and its summary."""
 
 import os
+import re
 from contextlib import closing
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,27 @@ from wikiflow.launch.request import Request, read_config
 
 
 def job_command(name: str) -> click.Command:
-    job = find_job(name)
+    return command_for(find_job(name), name)
+
+
+class _ProgramCommand(SectionedCommand):
+    """A program's starter sees the flags that wikiflow doesn't know."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_value = {
+            flag: not getattr(each, "is_flag", 0) for each in self.get_params(ctx) for flag in each.opts
+        }
+        words, kept = iter(args), []
+        for word in words:
+            flag, equals, value = word.partition("=")
+            if flag in takes_value or not re.match(r"--?[A-Za-z]\w", flag):
+                kept += [word, *islice(words, takes_value.get(word, 0))]
+            else:
+                kept += ["--opt", f"{flag.lstrip('-')}={value if equals else next(words, 'yes')}"]
+        return super().parse_args(ctx, kept)
+
+
+def command_for(job: JobDefinition, name: str) -> click.Command:
     sections: dict[str, list[click.Parameter]] = {
         "Options": [
             click.Option(
@@ -38,7 +60,7 @@ def job_command(name: str) -> click.Command:
         names = [option.name for option in declared_options(holder) if option.name in options]
         sections[heading] = [flag_of(options.pop(name)) for name in names]
     parameters = [click.Argument(["inputs"], nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")]
-    command = SectionedCommand(
+    command = (_ProgramCommand if job.has_starter else SectionedCommand)(
         name,
         params=[*parameters, *(flag for flags in sections.values() for flag in flags)],
         callback=partial(_run, job),

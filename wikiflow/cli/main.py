@@ -19,6 +19,9 @@ from wikiflow.core.errors import OutputClosedError, WikiflowError, describe_fail
 COMMANDS = {
     "run": "Run a built-in job, or a Python file of your own.",
     "jobs": "List the built-in jobs.",
+    "start": "Run a Dumbo program with Dumbo's own options.",
+    "stream": "Run shell commands as mapper and reducer.",
+    "cat": "Print any output as TSV.",
     "ls": "List files on HDFS, S3 or disk.",
     "put": "Copy files to HDFS or S3.",
     "get": "Copy files from HDFS or S3.",
@@ -83,7 +86,7 @@ def exit_status_of(command: click.Command, arguments: list[str] | None = None) -
     return status if isinstance(status, int) else 0
 
 
-def main(command: click.Command = wikiflow_command, arguments: list[str] | None = None) -> NoReturn:
+def run_command(command: click.Command, arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     unwind_on_signals()
@@ -95,6 +98,11 @@ def main(command: click.Command = wikiflow_command, arguments: list[str] | None 
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         status = 128 + number
+    return status
+
+
+def main(command: click.Command = wikiflow_command, arguments: list[str] | None = None) -> NoReturn:
+    status = run_command(command, arguments)
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from wikiflow.core.counters import RECORDS_READ, ROWS_WRITTEN
+from wikiflow.core.counters import RECORDS_READ, ROWS_WRITTEN, current_tally
 from wikiflow.core.extras import require
 from wikiflow.core.progress import Progress
 
@@ -33,6 +33,7 @@ class TerminalProgress(Progress):
         with self._lock:
             if self._bar is not None:
                 total = self._bar.total
+                self._bar.set_postfix_str(current_tally().status, refresh=False)
                 self._bar.update(min(done_bytes, total - self._bar.n) if total else done_bytes)
 
     def note(self, message: str) -> None:

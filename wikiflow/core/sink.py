@@ -1,5 +1,7 @@
 """Where a step's batches go."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 
@@ -11,3 +13,17 @@ class Sink(Protocol):
 
     def write(self, encoded: Any) -> None:
         """Called with each result of `encode`, one at a time and in order."""
+
+
+@dataclass(frozen=True)
+class SinkOf:
+    """A sink made of two functions."""
+
+    encoder: Callable[[Any], Any]
+    writer: Callable[[Any], object]
+
+    def encode(self, batch: Any) -> Any:
+        return self.encoder(batch)
+
+    def write(self, encoded: Any) -> None:
+        self.writer(encoded)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,33 @@ class Split(Protocol):
         """
 
 
+class _Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+S = TypeVar("S", bound=_Sized)
+
+
+def gathered(splits: Sequence[S], size: int) -> list[Sequence[S]]:
+    """Stretches of consecutive splits, each gathered until it has `size` bytes."""
+    stretches: list[Sequence[S]] = []
+    start = held = 0
+    for end, split in enumerate(splits, 1):
+        held += split.size
+        if held >= size or end == len(splits):
+            stretches.append(splits[start:end])
+            start, held = end, 0
+    return stretches
+
+
 class Source(ABC):
     """A job's input. Its splits, and their chunks, are in input order."""
+
+    @property
+    def needs_polars(self) -> bool:
+        """Whether parsing its chunks does, which costs a record step's worker memory."""
+        return True
 
     @property
     def known_schema(self) -> Mapping[str, Any] | None:
@@ -62,6 +87,10 @@ class Concatenation(Source):
     @property
     def known_schema(self) -> Mapping[str, Any] | None:
         return self.schema
+
+    @property
+    def needs_polars(self) -> bool:
+        return any(source.needs_polars for source in self.sources)
 
     @property
     def size(self) -> int:

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
+from wikiflow.core.records.step import RecordStep
 from wikiflow.core.source import Source
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Step:
     name: str = ""
 
 
-Node: TypeAlias = Source | Step
+Node: TypeAlias = Source | Step | RecordStep
 
 
 class Stored(Source):

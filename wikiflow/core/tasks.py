@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from wikiflow.core.errors import UserCodeError, WikiflowError, user_code
+from wikiflow.core.records.frames import as_frame
 from wikiflow.core.rowcodec import RowCodec
 from wikiflow.core.shuffle import Rows
 from wikiflow.core.step import Batches, Key, Step
@@ -29,6 +30,7 @@ class StepTasks:
         self._lock = threading.Lock()
 
     def map(self, batch: Any) -> Batches:
+        batch = as_frame(batch)
         for mapped in self._call("mapper", self.step.mapper, batch):
             yield from self._call("combiner", self.step.combiner, mapped)
 

@@ -14,19 +14,22 @@ from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
 from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.records.typed_files import recognise_typed_bytes
 from wikiflow.formats.tables.empty import EmptyReader
-from wikiflow.formats.tables.recognise import recognise_table
+from wikiflow.formats.tables.recognise import recognise_like, recognise_table
 from wikiflow.storage.files import File
 
 HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
-RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_log, recognise_table]
+RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_typed_bytes, recognise_log, recognise_table]
 
 
-def recognise(content: Content, options: ReadOptions) -> Reader:
+def recognise(content: Content, options: ReadOptions, earlier: Reader | None = None) -> Reader:
     head = content.head(HEAD_BYTES)
+    if earlier and (alike := recognise_like(earlier, content, head, options)):
+        return alike
     for recogniser in RECOGNISERS:
         if reader := recogniser(content, head, options):
             return reader
@@ -86,8 +89,16 @@ class Inputs:
     @cached_property
     def readers(self) -> list[Reader]:
         """Empty inputs are left out, unless all are empty."""
-        readers = [recognise(content, self.options) for content in self.contents]
+        readers: list[Reader] = []
+        for content in self.contents:
+            readers.append(recognise(content, self.options, readers[-1] if readers else None))
         return [reader for reader in readers if not isinstance(reader, EmptyReader)] or readers
+
+    def pairs(self, format: str = "auto") -> Source:
+        """For a record step: lines, rows, revisions, pages, code, or files for its `reader`."""
+        from wikiflow.formats.records.sources import pair_source
+
+        return pair_source(self.contents, format, self.options, recognise)
 
     def source(self, *columns: str, times: Collection[str] = ()) -> Source:
         """The named columns, or else all those of the first input; `times` are parsed as times."""

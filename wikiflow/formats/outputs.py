@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import BinaryIO, cast
 
 from wikiflow.core.errors import UsageError
-from wikiflow.core.sink import Sink
+from wikiflow.core.records.frames import to_typed_pairs
+from wikiflow.core.sink import Sink, SinkOf
 from wikiflow.formats.writers.compress import CODECS, compressing
 from wikiflow.formats.writers.text import Delimited, TextSink, json_lines
 
@@ -30,6 +31,10 @@ def _parquet(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
     return parquet_writer(stream)
 
 
+def _typed_bytes(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
+    return nullcontext(SinkOf(lambda batch: to_typed_pairs(batch).data, stream.write))
+
+
 DEFAULT_FORMAT = ".tsv"
 WRITERS: dict[str, Writer] = {
     ".tsv": _delimited(Delimited("\t")),
@@ -37,6 +42,7 @@ WRITERS: dict[str, Writer] = {
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,
     ".parquet": _parquet,
+    ".tb": _typed_bytes,
 }
 COMPRESS_THEMSELVES = {".parquet", ".seq"}
 # TSV under one of these names would mislead whoever opens it.
@@ -64,14 +70,14 @@ class _Stream:
 
 @contextmanager
 def open_writer(
-    stream: BinaryIO, name: str, header: bool = True, workers: int | None = None
+    stream: BinaryIO, name: str, header: bool = True, workers: int | None = None, writer: Writer | None = None
 ) -> Iterator[Sink]:
     """A sink that writes to `stream` in the format of `name`'s extension, and finishes it on a clean exit.
 
-    `workers` bounds the threads that compress.
+    `workers` bounds the threads that compress. `writer` stands in for the format's own.
     """
     extension, compression = output_format(name)
     with ExitStack() as stack:
         if compression:
             stream = cast(BinaryIO, _Stream(stack.enter_context(compressing(stream, compression, workers))))
-        yield stack.enter_context(WRITERS[extension](stream, header))
+        yield stack.enter_context((writer or WRITERS[extension])(stream, header))

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from wikiflow.core.errors import UsageError
@@ -60,6 +61,8 @@ class ReadOptions:
         parse=Network.parse,
     )
 
+    allow_pickle: bool = option(False, "Load pickled values in typed bytes. A pickle can run any code.")
+
 
 @dataclass(frozen=True)
 class Select:
@@ -69,6 +72,7 @@ class Select:
     as_time: bool = False
 
 
+@lru_cache(4096)
 def plain_name(column: str) -> str:
     return re.sub(r"[\s_.-]+", "", column).casefold()
 

@@ -6,15 +6,20 @@ import runpy
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wikiflow.core.errors import UsageError, user_code
 from wikiflow.core.options import Option, declared_options, nearest
+from wikiflow.core.printing import printing_to_stderr
+from wikiflow.core.records.script import Definition, Script
 from wikiflow.core.step import Flow, Node
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import BUILT_IN
+from wikiflow.launch.programs import ProgramOptions, build_program
 from wikiflow.launch.settings import RunOptions
+from wikiflow.launch.starter import through_starter
 
 if TYPE_CHECKING:
     from wikiflow.formats.inputs import Inputs
@@ -34,6 +39,8 @@ class JobDefinition:
     options: type
     build: Build
     file: Path | None = None  # a user's program
+    prepare: Callable[[Any], Any] | None = None  # turns a Request into the one to carry out
+    has_starter: bool = False  # which may take flags of its own
 
     @property
     def option_groups(self) -> dict[str, type]:
@@ -50,7 +57,7 @@ class JobDefinition:
 def find_job(name: str, folder: Path = Path()) -> JobDefinition:
     """A built-in job, or the Python file of this name in `folder`."""
     if name.lower() in BUILT_IN:
-        return _defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
+        return defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
     file = folder / name
     if file.is_file():
         return _load_file(file)
@@ -61,13 +68,30 @@ def find_job(name: str, folder: Path = Path()) -> JobDefinition:
 
 def _load_file(file: Path) -> JobDefinition:
     sys.path.insert(0, str(file.resolve().parent))
-    with user_code(str(file)):
+    script = Script.at(file)
+    if not script.is_batch_job():
+        return program_job(script.definition())
+    with user_code(str(file)), printing_to_stderr():
         names = runpy.run_path(str(file), run_name="wikiflow_job")
     if "build" not in names:
         raise UsageError(f"{file} has no function build(flow, inputs, options). See docs/writing-jobs.md.")
-    return _defined_by(names, file.stem, file)
+    return defined_by(names, file.stem, file)
 
 
-def _defined_by(names: Mapping[str, Any], name: str, file: Path | None = None) -> JobDefinition:
+def program_job(definition: Definition) -> JobDefinition:
+    """The job of a Dumbo program, or of record functions from a notebook."""
+    file = Path(definition.script.path) if definition.script else None
+    return JobDefinition(
+        file.stem if file else "job",
+        inspect.cleandoc(definition.doc or "A record program."),
+        ProgramOptions,
+        partial(build_program, definition),
+        file,
+        partial(through_starter, definition),
+        has_starter=bool(definition.starter or definition.variator),
+    )
+
+
+def defined_by(names: Mapping[str, Any], name: str, file: Path | None = None) -> JobDefinition:
     help = inspect.cleandoc(names.get("__doc__") or "")
     return JobDefinition(name, help, names.get("Options", NoOptions), names["build"], file)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,17 @@ import polars as pl
 from wikiflow.analysis.sampling import uniform_sample
 from wikiflow.core.counters import BAD_RECORDS, RECORDS_READ, ROWS_WRITTEN, Tally
 from wikiflow.core.errors import UsageError, user_code
+from wikiflow.core.printing import printing_to_stderr
 from wikiflow.core.progress import Progress
+from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink
 from wikiflow.core.step import Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import ReadOptions
+from wikiflow.formats.records.writing import open_pair_folder, open_pair_writer
 from wikiflow.launch import checks, recording
+from wikiflow.launch.profiling import profiling
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
 from wikiflow.runners.local import LocalRunner
@@ -44,6 +48,7 @@ def find_inputs(request: Request) -> Inputs:
 def execute(request: Request, progress: Progress | None = None, keep: bool = True) -> Outcome:
     """Unless the output is one to `keep`, an empty result is as good as any other."""
     started = time.time()
+    request = request.job.prepare(request) if request.job.prepare else request
     request.check_options()
     settings = request.options(RunOptions)
     if settings.if_changed and not request.output:
@@ -61,7 +66,12 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
 
         tally.add({RECORDS_READ: 0, BAD_RECORDS: 0, ROWS_WRITTEN: 0})
         meter = recording.Meter(started)
-        schema = _run(request, inputs, output, tally, progress or Progress())
+        progress = progress or Progress()
+        with (
+            printing_to_stderr() if request.job.file else nullcontext(),
+            profiling(progress) if settings.profile else nullcontext(),
+        ):
+            schema = _run(request, inputs, output, tally, progress)
         tally.check_bad()
         checks.check_counters(tally.counters, settings)
         if output.staged and keep:
@@ -81,8 +91,9 @@ def _run(
     with closing(LocalRunner(settings.budget(), progress)) as runner:
         with user_code(f"The job {request.job.name}"):
             last = request.job.build(runner, inputs, request.options(request.job.options))
-        with _counting_writer(output, settings, tally) as sink:
-            runner.run(_sampled_and_labelled(last, settings), sink)
+        last = _sampled_and_labelled(last, settings)
+        with _counting_writer(last, output, settings, tally) as sink:
+            runner.run(last, sink)
     return sink.schema
 
 
@@ -111,6 +122,14 @@ class _CountingSink:
 
 
 @contextmanager
-def _counting_writer(output: Output, settings: RunOptions, tally: Tally) -> Iterator[_CountingSink]:
-    with open_writer(output.open(), output.name, header=not settings.no_header) as sink:
+def _counting_writer(
+    last: Node, output: Output, settings: RunOptions, tally: Tally
+) -> Iterator[_CountingSink]:
+    if not isinstance(last, RecordStep):
+        writer = open_writer(output.open(), output.name, header=not settings.no_header)
+    elif last.has("getpath"):
+        writer = open_pair_folder(output.folder(), output.name, last)
+    else:
+        writer = open_pair_writer(output.open(), output.name, last, header=not settings.no_header)
+    with writer as sink:
         yield _CountingSink(sink, tally)

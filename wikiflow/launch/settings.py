@@ -40,9 +40,11 @@ class ResourceOptions:
         None, "Memory for the whole run. [default: 256M a worker]", metavar="SIZE", parse=_parse_memory
     )
     tmp_dir: Path | None = option(None, "Where to spill. [default: $TMPDIR, or /tmp]", metavar="DIR")
+    profile: bool = option(False, "Run in one thread, and show where your own code spends its time.")
 
     def budget(self) -> Budget:
         workers = min(usable_cores() if self.workers is None else self.workers, MAX_WORKERS)
+        workers = 0 if self.profile else workers
         memory = self.memory or min(MEMORY_PER_WORKER * max(workers, 1), _machine_memory() * 3 // 4)
         return Budget.of(memory, workers, self.tmp_dir)
 

@@ -71,7 +71,7 @@ class Output(ABC):
 def open_output(name: str | None) -> Output:
     """Claim an output; None is standard output. Raises OutputBusyError if another run has."""
     if name is None or name == STANDARD_STREAM:
-        return _Stream("standard output", sys.stdout.fileno())
+        return _Stream("standard output", os.dup(sys.stdout.fileno()))
     if is_remote(name):
         from wikiflow.storage.remote.outputs import RemoteOutput  # loaded only when it is used
 
@@ -105,7 +105,7 @@ def stamp_of(path: Path) -> Stamp | None:
 
 class _Writer(io.FileIO):
     def __init__(self, target: str | int | Path, shown_name: str) -> None:
-        super().__init__(target, "ab", closefd=not isinstance(target, int))
+        super().__init__(target, "ab")
         self._shown_name = shown_name
         self._regular = stat.S_ISREG(os.fstat(self.fileno()).st_mode)
         self._written = self._written_back = 0

@@ -13,18 +13,12 @@ from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.errors import InputError
 from wikiflow.core.records._typedbytes import count_pairs, load_block
 from wikiflow.core.records.custom import TypedBytesError
-from wikiflow.core.source import Chunk
 
 Pair: TypeAlias = tuple[Any, Any]
 
 # Objects take many times the room of their bytes, so few are alive at once.
 SLICE_BYTES = 1 << 16
 SLICE_ROWS = 256
-
-
-@dataclass(frozen=True)
-class OpenChunk(Chunk):
-    """A chunk whose last record runs on into the next, so that both must go to one task."""
 
 
 class Pairs(ABC):
@@ -102,6 +96,10 @@ class FramePairs(Pairs):
     frame: Any
     path: str = ""
     key_column: str | None = None
+    find_row: Callable[[int], str] | None = None
+
+    def locate(self, index: int) -> str:
+        return self.find_row(index) if self.find_row else self.path
 
     def slices(self) -> Iterator[list[Pair]]:
         for part in self.frame.iter_slices(SLICE_ROWS):

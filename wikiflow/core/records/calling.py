@@ -17,15 +17,17 @@ Role = Literal["mapper", "combiner", "reducer"]
 _METHODS = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 
 
-def with_context(code: Any) -> Any:
+def with_context(code: Any, *arguments: Any) -> Any:
     """An instance of a class, or the instance itself, with `params`, `counters` and `status`."""
     kind = code if isinstance(code, type) else type(code)
     if not issubclass(kind, MapRedBase):
         with suppress(TypeError):  # a function, or another type that can't be extended
-            kind = type(kind)(kind.__name__, (kind, MapRedBase), {"__slots__": (), "__module__": kind.__module__})
+            kind = type(kind)(
+                kind.__name__, (kind, MapRedBase), {"__slots__": (), "__module__": kind.__module__}
+            )
             if not isinstance(code, type):
                 object.__setattr__(code, "__class__", kind)
-    return kind() if isinstance(code, type) else code
+    return kind(*arguments) if isinstance(code, type) else code
 
 
 def takes_stream(code: Any, role: Role) -> bool:
@@ -90,6 +92,7 @@ class Hooked:
 
     def __init__(self, code: Any, role: Role, hooks: dict[str, Callable[[], Any]]) -> None:
         self._code, self._role, self._hooks = code, role, hooks
+        self.opts, self.__name__ = getattr(code, "opts", ()), getattr(code, "__name__", type(code).__name__)
         setattr(self, _METHODS[role], self._stream if takes_stream(code, role) else self._one)
 
     def configure(self) -> None:

@@ -127,7 +127,9 @@ class Reduction:
     def reduce(self, blocks: Iterable[bytes]) -> None:
         groups = self._watched(Groups(blocks, not self._prefix))
         with blaming(self._who, lambda: "".join(f", on the key {shortened(key)}," for key in self._key)):
-            self._target.add(self._callee.apply(joins.from_shuffle(groups) if self._step.has("joinkeys") else groups))
+            self._target.add(
+                self._callee.apply(joins.from_shuffle(groups) if self._step.has("joinkeys") else groups)
+            )
 
     def _watched(self, groups: Groups) -> Iterator[Pair]:
         prefix = self._prefix

@@ -14,7 +14,16 @@ DEFAULT_GROUP = "Program"
 PARTITIONS = "mapreduce_job_reduces"  # the parameter that has the number of reducers
 MAX_VARIABLE_LENGTH = 16 << 10  # a longer environment variable could stop commands from starting
 
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _given: dict[str, Any] = {}
 
 
@@ -45,17 +54,14 @@ def parameters_set(parameters: Mapping[str, Any]) -> Iterator[None]:
         _given.update(given)
 
 
-class Params:
-    """The run's parameters, and then the environment. A missing one is None."""
+def given_parameters() -> Mapping[str, Any]:
+    return _given
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return _given[name] if name in _given else os.environ.get(name, default)
 
-    def __getitem__(self, name: str) -> Any:
-        return self.get(str(name))
+class TypedGetters:
+    """Parameters as numbers, truth values and JSON."""
 
-    def __contains__(self, name: str) -> bool:
-        return self[name] is not None
+    get: Callable[..., Any]
 
     def get_int(self, name: str, default: int | None = None) -> Any:
         return self._typed(name, default, int, "a whole number")
@@ -67,14 +73,27 @@ class Params:
         return self._typed(name, default, lambda text: _TRUTH[text.lower()], "true or false")
 
     def get_json(self, name: str, default: Any = None) -> Any:
-        value = self[name]
+        value = self.get(name)
         return value if not isinstance(value, str | None) else self._typed(name, default, json.loads, "JSON")
 
     def _typed(self, name: str, default: Any, parse: Callable[[str], Any], expected: str) -> Any:
         try:
-            return parse(str(self[name])) if name in self else default
+            return default if self.get(name) is None else parse(str(self.get(name)))
         except (ValueError, KeyError):
-            raise UsageError(f"--param {name}={self[name]}: expected {expected}.") from None
+            raise UsageError(f"--param {name}={self.get(name)}: expected {expected}.") from None
+
+
+class Params(TypedGetters):
+    """The run's parameters, and then the environment. A missing one is None."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return _given[name] if name in _given else os.environ.get(name, default)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.get(str(name))
+
+    def __contains__(self, name: str) -> bool:
+        return self[name] is not None
 
 
 def incrcounter(group: str, name: str, amount: int) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from wikiflow.core.errors import WikiflowError
-from wikiflow.core.records.batches import Pair
+from wikiflow.core.records._typedbytes import dump_block
+from wikiflow.core.records.batches import Pair, Pairs, TypedPairs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +20,9 @@ _NOTHING = ()  # takes no column
 def text_of(item: Any) -> str:
     """Tuples and lists spread over columns, at any depth. None is empty, and bytes stay as they are."""
     if isinstance(item, _SPREAD):
-        return "\t".join([part if type(part) is str else text_of(part) for part in item if part is not _NOTHING])
+        return "\t".join(
+            [part if type(part) is str else text_of(part) for part in item if part is not _NOTHING]
+        )
     if isinstance(item, bytes):
         return item.decode(errors="surrogateescape")
     return "" if item is None else str(item)
@@ -27,12 +31,28 @@ def text_of(item: Any) -> str:
 def to_lines(pairs: Iterable[Pair]) -> bytes:
     """`key<TAB>value` lines."""
     plain = (str, int, float)
-    lines = [f"{k}\t{v}\n" if type(k) in plain and type(v) in plain else text_of((k, v)) + "\n" for k, v in pairs]
+    lines = [
+        f"{k}\t{v}\n" if type(k) in plain and type(v) in plain else text_of((k, v)) + "\n" for k, v in pairs
+    ]
     text = "".join(lines)
     try:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
         return text.encode(errors="backslashreplace")
+
+
+def to_typed_pairs(batch: Any) -> TypedPairs:
+    """Of any pairs; or of a data frame, whose first column is the key, and whose others are the value."""
+    if isinstance(batch, TypedPairs):
+        return batch
+    if hasattr(batch, "iter_rows"):
+        batch = ((row[0], row[1] if len(row) == 2 else row[1:]) for row in batch.iter_rows())
+    return TypedPairs(dump_block(iter(batch), True, sys.maxsize))
+
+
+def as_frame(batch: Any) -> Any:
+    """A batch for a batch step, which may follow a record step that declares no columns."""
+    return to_frame(batch) if isinstance(batch, Pairs) else batch
 
 
 def _cells(item: Any) -> tuple[Any, ...]:
@@ -54,7 +74,9 @@ def to_frame(pairs: Iterable[Pair], columns: Mapping[str, Any] | None = None) ->
     if odd := next((row for row in rows if len(row) != len(types)), None):
         raise WikiflowError(f"The pair {odd!r} doesn't fill the columns {', '.join(types)}. {_ADVICE}")
     cells = zip(*rows, strict=True) if rows else [()] * len(types)
-    return pl.DataFrame([_series(name, types[name], list(own)) for name, own in zip(types, cells, strict=True)])
+    return pl.DataFrame(
+        [_series(name, types[name], list(own)) for name, own in zip(types, cells, strict=True)]
+    )
 
 
 _ADVICE = "Declare them with columns={name: type}, or write text or a .tb file, which take any pairs."
@@ -64,6 +86,7 @@ def _series(name: str, kind: Any, cells: list[Any]) -> pl.Series:
     import polars as pl
 
     found = set(map(type, cells)) - {type(None)}
+    kind = None if kind == pl.Null else kind
     kind = kind or (float if found == {int, float} else None)
     try:
         if kind is None and len(found) > 1:
@@ -73,4 +96,6 @@ def _series(name: str, kind: Any, cells: list[Any]) -> pl.Series:
             raise TypeError(f"a table can't hold a {found.pop().__name__}")
         return series
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise WikiflowError(f"The column {name!r} can't be made: {str(error).splitlines()[0]}. {_ADVICE}") from None
+        raise WikiflowError(
+            f"The column {name!r} can't be made: {str(error).splitlines()[0]}. {_ADVICE}"
+        ) from None

@@ -61,7 +61,9 @@ class JoinMapper:
         self._callee = inner_mapper(self.mapper)
 
     def __call__(self, key: Any, value: Any) -> Iterator[Pair]:
-        return _tagged(self._callee.function(key.body if isinstance(key, JoinKey) else key, value), self.isprimary)
+        return _tagged(
+            self._callee.function(key.body if isinstance(key, JoinKey) else key, value), self.isprimary
+        )
 
     def cleanup(self) -> Iterator[Pair]:
         return _tagged(self._callee.cleanup(), self.isprimary)

@@ -36,7 +36,9 @@ def piped_through(command: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
                 rest = b"" if block.endswith(b"\n") else printed.readline(MAX_LINE_BYTES)
                 if len(rest) == MAX_LINE_BYTES:
                     limit = f"{MAX_LINE_BYTES >> 20} MB"
-                    raise UserCodeError(f"The command {command!r} printed a line longer than the limit of {limit}.")
+                    raise UserCodeError(
+                        f"The command {command!r} printed a line longer than the limit of {limit}."
+                    )
                 yield from (block + rest).splitlines()
         status = process.wait()
     finally:
@@ -97,6 +99,8 @@ class Command:
     def __call__(self, data: Iterable[Pair]) -> Iterator[Pair]:
         if self._role != "mapper":
             data = chain.from_iterable(((key, value) for value in values) for key, values in data)
-        for line in piped_through(self._command, in_blocks(data, value_lines if self._bare_lines else to_lines)):
+        for line in piped_through(
+            self._command, in_blocks(data, value_lines if self._bare_lines else to_lines)
+        ):
             key, tab, value = line.decode(errors="surrogateescape").partition("\t")
             yield key, value if tab or self._role != "reducer" else ()

@@ -76,7 +76,9 @@ def _other(key: Any) -> tuple[Any, ...]:
         case enum.Enum():
             return type_name(key), key.value
         case _ if dataclasses.is_dataclass(key):
-            return type_name(key), *(getattr(key, field.name) for field in dataclasses.fields(key) if field.compare)
+            return type_name(key), *(
+                getattr(key, field.name) for field in dataclasses.fields(key) if field.compare
+            )
         case _ if type_name(key) in ("uuid.UUID", "mwtypes.timestamp.Timestamp"):
             return type_name(key), int(key)
     raise TypedBytesError(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.records.batches import TypedPairs
@@ -16,7 +16,10 @@ from wikiflow.core.records.joins import options_of
 if TYPE_CHECKING:
     from wikiflow.core.step import Node
 
-CODE_FIELDS = ("mapper", "reducer", "combiner", "partitioner", "reader", "writer")
+CODE_FIELDS = ("mapper", "reducer", "combiner", "partitioner", "reader", "writer", "initializer")
+
+InputFormat = Literal["auto", "lines", "rows", "revisions", "pages", "code", "files"]
+OutputFormat = Literal["text", "typedbytes", "sequencefile", "code", "raw"]
 
 _JAVA_CLASS = re.compile(r"([a-z_]\w*\.)+[A-Z][\w$]*")
 
@@ -49,6 +52,7 @@ class RecordStep:
     buffersize: int | None = None  # the most pairs that the combiner is given at once
     reader: Any = None
     writer: Any = None
+    initializer: Callable[[], Any] | None = None  # called in each task, before all else
     columns: Mapping[str, Any] | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[str | Path] = ()  # each can be opened by its base name
@@ -61,9 +65,14 @@ class RecordStep:
 
     def __post_init__(self) -> None:
         if not isinstance(self.group_by, int) or self.group_by < 0:
-            raise UsageError("A record step's group_by is how many of a tuple key's items to group by, such as 1.")
-        attached = [option for code in (self.mapper, self.reducer, self.combiner) for option in options_of(code)]
-        object.__setattr__(self, "opts", list(dict.fromkeys([*attached, *map(tuple, self.opts)])))
+            raise UsageError(
+                "A record step's group_by is how many of a tuple key's items to group by, such as 1."
+            )
+        attached = [
+            option for code in (self.mapper, self.reducer, self.combiner) for option in options_of(code)
+        ]
+        options = [*attached, *map(tuple, self.opts)]  # of two with one name, the later wins
+        object.__setattr__(self, "opts", list(dict.fromkeys(reversed(options)))[::-1])
         if self.group_by and self.has("joinkeys"):
             raise UsageError("A step can have group_by, or primary and secondary mappers, but not both.")
 
@@ -83,16 +92,21 @@ class RecordStep:
 
     @property
     def java_classes(self) -> list[str]:
-        named = [*(getattr(self, name) for name in CODE_FIELDS), *map(self.option, ("inputformat", "outputformat"))]
+        named = [
+            *(getattr(self, name) for name in CODE_FIELDS),
+            *map(self.option, ("inputformat", "outputformat")),
+        ]
         return list(filter(is_java_class, named))
 
     def batch_of(self, data: bytes) -> Any:
         """What the next step or the output gets, for a block that a task emitted."""
         pairs = TypedPairs(data, self.result_path)
-        return to_frame(pairs, self.columns) if self.columns else pairs
+        return to_frame(pairs, self.columns) if self.columns and not self.has("getpath") else pairs
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = (name for name in CODE_FIELDS if self.origin and not isinstance(getattr(self, name), str | None))
+        left_out = (
+            name for name in CODE_FIELDS if self.origin and not isinstance(getattr(self, name), str | None)
+        )
         return vars(self) | dict.fromkeys(left_out, ...)
 
     def loaded(self) -> RecordStep:

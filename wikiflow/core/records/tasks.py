@@ -68,7 +68,10 @@ def reduce_task(
 @contextmanager
 def _task(step: RecordStep, partitions: int) -> Iterator[RecordStep]:
     with parameters_set({**step.params, PARTITIONS: str(partitions)}), redirect_stdout(sys.stderr):
-        yield step.loaded()
+        step = step.loaded()
+        with blaming(f"The initializer of {step.title}"):
+            (step.initializer or tuple)()
+        yield step
 
 
 def _code(code: Any, role: Role, are_lines: Callable[[], bool] = bool) -> Any:

@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, BinaryIO, Protocol
-
-import numpy as np
-import polars as pl
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from wikiflow.core.errors import InputError
 from wikiflow.core.source import Chunk, Source, Split
 from wikiflow.formats.blocks import MAX_LINE_BYTES, Block, cut_blocks
 from wikiflow.formats.compression import Content
+
+if TYPE_CHECKING:
+    import polars as pl
 
 SMALL_FILE_BYTES = 1 << 20
 GATHERED_BYTES = 16 << 20  # of small files, in one split
@@ -92,6 +92,8 @@ class _Recoded(io.RawIOBase):
 
 
 def _line_feeds(data: bytes | bytearray) -> int:
+    import numpy as np  # a record step's worker needs it only for a message
+
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
@@ -131,10 +133,14 @@ class Parser(Protocol):
     def one_line_each(self) -> bool:
         """Whether every line feed ends a record."""
 
+    @property
+    def chunk_factor(self) -> int:
+        """Chunks are this much larger than asked for, where little of each record reaches the batch."""
+
     def cut(self, data: bytearray) -> int:
         """The length of the whole records at the start of some data."""
 
-    def __call__(self, text: Text) -> pl.DataFrame: ...
+    def __call__(self, text: Text) -> "pl.DataFrame": ...
 
 
 @dataclass(frozen=True)
@@ -217,7 +223,7 @@ class _Parts:
         for parser, parts in itertools.groupby(self.parts, lambda part: part.parser):
             held: list[tuple[Block, Origin]] = []
             size = 0
-            for block, origin in itertools.chain.from_iterable(part.blocks(chunk_bytes) for part in parts):
+            for block, origin in itertools.chain.from_iterable(part.blocks(chunk_bytes * parser.chunk_factor) for part in parts):
                 held.append((block, origin))
                 size += len(block.data)
                 # A quote that one file leaves open must not reach into the next.

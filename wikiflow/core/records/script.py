@@ -1,0 +1,131 @@
+"""Finding what a program would run, by running it up to its call of `run` or `main`.
+
+Each task does so again, as in Dumbo. So a program's globals may hold files and connections that no pickle can.
+"""
+
+import ast
+import linecache
+import symtable
+import sys
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any
+
+from wikiflow.core.errors import UsageError, user_code
+from wikiflow.core.printing import printing_to_stderr
+from wikiflow.core.records.context import Error
+from wikiflow.core.records.job import Job
+
+_LAUNCHES = {"run", "main", "wikiflow.run", "wikiflow.main", "dumbo.run", "dumbo.main"}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The arguments of a program's call of `main`."""
+
+    runner: Callable[[Job], Any]
+    starter: Callable[[Any], Any] | None = None
+    variator: Callable[[Any], Any] | None = None
+    script: "Script | None" = None
+    doc: str | None = None
+
+    def job(self) -> Job:
+        job = Job()
+        with redirect_stdout(sys.stderr):
+            message = self.runner(job)
+        if isinstance(message, str) and message:
+            raise Error(message)
+        return job.finished()
+
+
+class _Found(BaseException):
+    """Ends the program at its launch. No `except Exception` stops it."""
+
+
+# How many of the program's launches to pass over, while it is run to find one.
+_to_skip: ContextVar[list[int] | None] = ContextVar("to_skip", default=None)
+
+
+def intercepted(definition: Definition) -> bool:
+    """Whether the program is only being read, so that it must not launch anything."""
+    if (remaining := _to_skip.get()) is None:
+        return False
+    if not remaining[0]:
+        raise _Found(definition)
+    remaining[0] -= 1
+    return True
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program's text, so that it travels to other machines and can't change during a run."""
+
+    path: str
+    source: str
+    arguments: Sequence[str] = ()
+    launch: int = 0  # which of its calls of `run` or `main` is meant
+
+    @classmethod
+    def at(cls, file: Path, arguments: Sequence[str] = (), launch: int = 0) -> "Script":
+        with user_code(str(file)):
+            return cls(str(file.absolute()), decode_source(file.read_bytes()), arguments, launch)
+
+    def is_batch_job(self) -> bool:
+        """Whether it defines, assigns or imports `build`, and launches nothing. It is not run to find out."""
+        with user_code(self.path):
+            tree = ast.parse(self.source, self.path)
+        names = symtable.symtable(self.source, self.path, "exec").get_identifiers()
+        called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        own = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+        return "build" in names and not (called - own) & _LAUNCHES
+
+    def definition(self) -> Definition:
+        token = _to_skip.set([self.launch])
+        try:
+            with self._as_main() as names, user_code(self.path), printing_to_stderr():
+                exec(compile(self.source, self.path, "exec", dont_inherit=True), names)
+                _launch_pydoop_module(names)
+        except _Found as found:
+            definition: Definition = found.args[0]
+            return replace(definition, script=self, doc=names.get("__doc__"))
+        finally:
+            _to_skip.reset(token)
+        raise UsageError(
+            f"{self.path} neither calls wikiflow.run or wikiflow.main, nor has a function "
+            "build(flow, inputs, options). See docs/writing-jobs.md."
+        )
+
+    def code_of(self, step: int) -> Mapping[str, Any]:
+        definition = self.definition()
+        with user_code(self.path):
+            return definition.job().iterations[step].code
+
+    @contextmanager
+    def _as_main(self) -> Iterator[dict[str, Any]]:
+        module, host, arguments = types.ModuleType("__main__"), sys.modules["__main__"], sys.argv
+        module.__file__ = self.path
+        linecache.cache[self.path] = len(self.source), None, self.source.splitlines(keepends=True), self.path
+        sys.modules["__main__"], sys.argv = module, [self.path, *self.arguments]
+        try:
+            yield vars(module)
+        finally:
+            sys.modules["__main__"], sys.argv = host, arguments
+            for name, value in vars(module).items():
+                # Pickles of the program's own classes look for them there.
+                if isinstance(value, type) and value.__module__ == "__main__":
+                    vars(host).setdefault(name, value)
+
+
+def _launch_pydoop_module(names: Mapping[str, Any]) -> None:
+    """Pydoop's modules don't launch themselves: they have a `__main__` function, or just `mapper` and `reducer`."""
+    from wikiflow.core.records.pydoop import is_script_function, script_runner
+
+    if callable(names.get("__main__")):
+        names["__main__"]()
+    elif is_script_function(names.get("mapper")):
+        intercepted(Definition(script_runner(names["mapper"], names.get("reducer"), names.get("combiner"))))

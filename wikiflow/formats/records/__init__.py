@@ -1,0 +1,1 @@
+"""Files to pairs and back, for record steps."""

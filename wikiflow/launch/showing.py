@@ -1,0 +1,76 @@
+"""Printing any output as TSV."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from itertools import groupby
+from pathlib import PurePath
+from typing import Any, BinaryIO
+
+from wikiflow.core.counters import Tally
+from wikiflow.core.options import build_options
+from wikiflow.core.records.frames import to_lines
+from wikiflow.formats.compression import Content
+from wikiflow.formats.inputs import HEAD_BYTES, Inputs, recognise, source_of
+from wikiflow.formats.outputs import open_writer
+from wikiflow.formats.reader import ReadOptions, Select
+from wikiflow.formats.records.sources import pair_source
+from wikiflow.formats.records.typed_files import holds_pairs
+from wikiflow.launch import checks
+from wikiflow.launch.settings import RunOptions
+from wikiflow.runners.local import LocalRunner
+from wikiflow.storage.files import find_files
+from wikiflow.storage.publish import open_output
+
+_TABLES = {".csv", ".jsonl", ".ndjson"}
+
+
+def print_as_tsv(patterns: Sequence[str], values: Mapping[str, Any]) -> None:
+    """Text is copied as it is. Tables that follow one another, such as a folder's parts, share one header."""
+    settings, options = build_options(RunOptions, values), build_options(ReadOptions, values)
+    inputs = Inputs([find_files(pattern) for pattern in patterns], options)
+    with closing(open_output(None)) as output, Tally(settings.max_bad).active() as tally:
+        checks.check_not_an_input(output, inputs)
+        for kind, like in groupby(inputs.contents, _kind):
+            if kind == "table":
+                _print_tables(list(like), output.open(), options, settings)
+            elif kind == "pairs":
+                _print_pairs(list(like), output.open(), options, settings)
+            else:
+                _copy(list(like), output.open())
+        tally.check_bad()
+        output.publish(b"")
+
+
+def _kind(content: Content) -> str:
+    head = content.head(HEAD_BYTES)
+    if holds_pairs(content, head):
+        return "pairs"
+    named = _TABLES.intersection(PurePath(content.name.lower()).suffixes[-2:])
+    return "table" if head.startswith(b"PAR1\x15") or (named and head) else "text"
+
+
+def _print_tables(
+    contents: Sequence[Content], stream: BinaryIO, options: ReadOptions, settings: RunOptions
+) -> None:
+    readers = [recognise(content, options) for content in contents]
+    rows = source_of(readers, lambda reader: {name: Select(name) for name in reader.usual_columns})
+    with (
+        closing(LocalRunner(settings.budget())) as runner,
+        open_writer(stream, "", not settings.no_header) as sink,
+    ):
+        runner.run(rows, sink)
+
+
+def _print_pairs(
+    contents: Sequence[Content], stream: BinaryIO, options: ReadOptions, settings: RunOptions
+) -> None:
+    for split in pair_source(contents, "auto", options, recognise).splits(None):
+        for chunk in split.chunks(settings.budget().chunk_bytes):
+            stream.writelines(map(to_lines, chunk.parse().slices()))
+
+
+def _copy(contents: Sequence[Content], stream: BinaryIO) -> None:
+    for content in contents:
+        with content.open() as text:
+            shutil.copyfileobj(text, stream, 1 << 20)

@@ -1,0 +1,88 @@
+"""Run shell commands as mapper, combiner and reducer, as Hadoop Streaming does.
+
+Each reads and prints lines. A line's first --key-fields tab-separated fields are its key. With no --reducer
+the job only maps, unless an option asks for an order.
+
+Example:
+  wikiflow stream edits.tsv -o gaps.tsv --mapper cat --reducer ./intertime.py \\
+    --key-fields 2 --partition-by=-k1,1n --sort-by='-k1,1n -k2,2n'
+"""
+
+import os
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.options import at_least, option
+from wikiflow.core.records.keyfields import FieldSpec, KeyFields, StreamCommand, chosen_partition, parse_specs
+from wikiflow.core.records.step import RecordStep, is_java_class
+from wikiflow.core.step import Flow
+from wikiflow.launch.programs import TaskOptions, check_files
+
+if TYPE_CHECKING:
+    from wikiflow.formats.inputs import Inputs
+
+
+def _specs(text: str) -> str:
+    parse_specs(text)
+    return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(TaskOptions):
+    mapper: str | None = option(None, "Turns input lines into lines. [default: as cat]", metavar="COMMAND")
+    combiner: str | None = option(None, "Shrinks each sorted buffer of a mapper's lines.", metavar="COMMAND")
+    reducer: str | None = option(None, "Gets its share of the lines, sorted by key.", metavar="COMMAND")
+    key_fields: int = option(1, "How many fields make the key.", metavar="N", parse=at_least(1))
+    sort_by: str | None = option(
+        None, "The keys' order, as in '-k1,1 -k2,2nr'. [default: their bytes]", metavar="SPECS", parse=_specs
+    )
+    partition_by: str | None = option(
+        None, "What picks a key's reducer, as in -k1,1. [default: all of it]", metavar="SPECS", parse=_specs
+    )
+
+    def __post_init__(self) -> None:
+        for flag, text in (("--sort-by", self.sort_by), ("--partition-by", self.partition_by)):
+            if (needed := max((spec.field for spec in _parsed(text)), default=0)) > self.key_fields:
+                raise UsageError(
+                    f"{flag} names field {needed}, which is past the key. Give --key-fields {needed}."
+                )
+
+
+def _parsed(text: str | None) -> tuple[FieldSpec, ...]:
+    return parse_specs(text) if text else ()
+
+
+def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
+    keys = KeyFields(options.key_fields, _parsed(options.sort_by), _parsed(options.partition_by))
+    ordered = options.reducer or options.combiner or options.reducers or keys != KeyFields()
+    shuffles = bool(ordered) and options.reducers != 0
+    scripts: list[Path] = []
+
+    def command(text: str | None, keyed: bool) -> Any:
+        return (
+            text if is_java_class(text) else StreamCommand(_shipped(text, scripts), keys if keyed else None)
+        )
+
+    return RecordStep(
+        inputs.pairs("auto"),
+        mapper=command(options.mapper, keyed=shuffles),
+        combiner=command(options.combiner, keyed=True) if shuffles and options.combiner else None,
+        reducer=command(options.reducer, keyed=False) if shuffles else None,
+        partitioner=chosen_partition,
+        reducers=options.reducers,
+        params=dict(options.param),
+        files=check_files([*options.file, *scripts]),
+        name="stream",
+    )
+
+
+def _shipped(command: str | None, scripts: list[Path]) -> str | None:
+    """Notes the files that a command names in the working folder, since on a cluster they must go along."""
+    with suppress(ValueError):  # the shell will say what is wrong with its quotes
+        words = shlex.split(command or "")
+        scripts += [Path(word) for word in words if len(Path(word).parts) == 1 and os.path.isfile(word)]
+    return command

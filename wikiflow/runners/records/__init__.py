@@ -1,0 +1,1 @@
+"""Record steps on this machine: each task runs in a process of its own."""
