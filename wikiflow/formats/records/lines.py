@@ -19,6 +19,7 @@ class LineParser:
     as_code: bool = False  # each line is Dumbo's `repr(key)<TAB>repr(value)`
 
     one_line_each = True
+    chunk_factor = 1
 
     def cut(self, data: bytearray) -> int:
         return data.rfind(b"\n") + 1
