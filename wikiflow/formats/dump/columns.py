@@ -1,7 +1,7 @@
 """A fragment of a dump as a batch of revisions."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -49,6 +49,8 @@ _MADE_FROM = {
     "checksum": ("sha1", "unhashed_text"),
 }
 
+_USER_KIND = user_kind(pl.col("user_id"), pl.col("user_text"))
+
 _MEND = "The file is damaged: download or export it again."
 _PROBLEMS = {
     "unfinished": "the dump ends, or breaks off, inside {element}. Download or export it again.",
@@ -65,11 +67,14 @@ _PROBLEMS = {
 
 def parse_dump(data: bytes, columns: Sequence[str] = tuple(SCHEMA)) -> pl.DataFrame:
     """The revisions of whole documents that are in memory."""
-    return parse_fragment(Fragment("the dump", data), columns)
+    return parse_fragment(Fragment("the dump", data), {name: name for name in columns})
 
 
-def parse_fragment(fragment: Fragment, columns: Sequence[str]) -> pl.DataFrame:
-    scanned = dict.fromkeys(source for column in columns for source in _MADE_FROM.get(column, [column]))
+def parse_fragment(fragment: Fragment, columns: Mapping[str, str]) -> pl.DataFrame:
+    """The mapping's columns, under its keys."""
+    scanned = dict.fromkeys(
+        source for column in columns.values() for source in _MADE_FROM.get(column, [column])
+    )
     opened = fragment.before.document + fragment.before.page
     try:
         capsules, documents, fractional, bad, shown = scan(
@@ -99,19 +104,20 @@ def _by_site(
         start = end
 
 
-def _finish(frame: pl.DataFrame, site: Site, columns: Sequence[str]) -> pl.DataFrame:
+def _finish(frame: pl.DataFrame, site: Site, columns: Mapping[str, str]) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
         if name == "wiki":
-            return pl.Series([site.wiki]).new_from_index(0, frame.height)
+            return pl.Series([site.wiki], dtype=pl.String).new_from_index(0, frame.height)
         if name == "user_kind":
-            return frame.select(user_kind(pl.col("user_id"), pl.col("user_text"))).to_series()
+            return frame.select(_USER_KIND).to_series()
         if name == "checksum":
             return _checksums(frame["sha1"], frame["unhashed_text"])
-        if name == "namespace" and frame[name].has_nulls():
-            return frame[name].fill_null(_namespace_of(frame["title"], site))
-        return frame[name].cast(pl.Boolean) if name in _FLAGS else frame[name]
+        found = frame.get_column(name)
+        if name == "namespace" and found.has_nulls():
+            return found.fill_null(_namespace_of(frame["title"], site))
+        return found.cast(pl.Boolean) if name in _FLAGS else found
 
-    return pl.DataFrame({name: column(name) for name in columns})
+    return pl.DataFrame([column(source).alias(name) for name, source in columns.items()])
 
 
 def _namespace_of(titles: pl.Series, site: Site) -> pl.Series:

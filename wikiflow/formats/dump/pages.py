@@ -16,7 +16,7 @@ from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.formats.dump.columns import parse_fragment
 from wikiflow.formats.dump.fragments import Fragment
 from wikiflow.formats.dump.reader import DumpReader
-from wikiflow.formats.dump.source import DumpSource
+from wikiflow.formats.dump.source import Chunking, DumpSource
 from wikiflow.formats.reader import Reader
 
 Row = dict[str, Any]
@@ -36,7 +36,7 @@ def page_source(readers: Sequence[Reader]) -> Source:
         if not isinstance(reader, DumpReader):
             raise InputError(f"{reader.name} is not a MediaWiki XML dump, so it cannot be read as pages.")
     dumps = [reader.content for reader in readers if isinstance(reader, DumpReader)]
-    return DumpSource(dumps, _page_chunks, by_page=True)
+    return DumpSource(dumps, Chunking(_page_chunks, by_page=True))
 
 
 def _page_chunks(fragments: Iterator[Fragment]) -> Iterator[Chunk]:
@@ -71,7 +71,7 @@ def _rows(fragments: Iterator[Fragment]) -> Iterator[Row]:
     """Each fragment but the first starts within the page that the one before it ended in."""
     ordinal = 0
     for fragment in fragments:
-        frame = parse_fragment(fragment, _COLUMNS)
+        frame = parse_fragment(fragment, {name: name for name in _COLUMNS})
         frame = frame.with_columns(pl.col("page_ordinal") + ordinal, pl.col("timestamp").dt.epoch("s"))
         ordinal = frame["page_ordinal"][-1] if frame.height else ordinal
         yield from frame.iter_rows(named=True)

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Self
 
-import polars as pl
-
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Chunk, Source
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.columns import REVISION_SCHEMA, SCHEMA, parse_fragment
 from wikiflow.formats.dump.fragments import Fragment
 from wikiflow.formats.dump.site import read_site
-from wikiflow.formats.dump.source import DumpSource
+from wikiflow.formats.dump.source import Chunking, DumpSource
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
+_SCALE_WITHOUT_TEXT = 3  # such a batch is a small share of its XML, and each batch has a fixed cost
 _PROLOG = rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->)*+"
 _DUMP = re.compile(_PROLOG + rb"<(?:!DOCTYPE\s+|[\w.-]+:)?mediawiki\b", re.DOTALL)
 _OTHER_XML = re.compile(
@@ -78,14 +77,12 @@ class DumpReader(Reader):
                     f"{readers[0].name}: a dump's only time is 'timestamp', not {chosen.column!r}."
                 )
         columns = {name: chosen.column for name, chosen in select.items()}
-        return DumpSource([reader.content for reader in readers], partial(_revision_chunks, columns))
+        scale = 1 if {"text", "comment"} & set(columns.values()) else _SCALE_WITHOUT_TEXT
+        return DumpSource(
+            [reader.content for reader in readers], Chunking(partial(_revision_chunks, columns), scale=scale)
+        )
 
 
 def _revision_chunks(columns: Mapping[str, str], fragments: Iterator[Fragment]) -> Iterator[Chunk]:
     for fragment in fragments:
-        yield Chunk(partial(_parse, fragment, columns), fragment.stored_bytes)
-
-
-def _parse(fragment: Fragment, columns: Mapping[str, str]) -> pl.DataFrame:
-    frame = parse_fragment(fragment, list(dict.fromkeys(columns.values())))
-    return pl.DataFrame({name: frame[column] for name, column in columns.items()})
+        yield Chunk(partial(parse_fragment, fragment, columns), fragment.stored_bytes)

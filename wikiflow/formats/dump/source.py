@@ -9,7 +9,14 @@ from wikiflow.formats.dump.fragments import Fragment, document_header, fragments
 
 _HEADER_BYTES = 1 << 16
 
-ToChunks = Callable[[Iterator[Fragment]], Iterator[Chunk]]
+
+@dataclass(frozen=True)
+class Chunking:
+    """How a dump is cut, and what becomes of the fragments."""
+
+    to_chunks: Callable[[Iterator[Fragment]], Iterator[Chunk]]
+    by_page: bool = False
+    scale: int = 1  # a fragment's size, as a multiple of the chunk size that the runner asks for
 
 
 @dataclass(frozen=True)
@@ -17,26 +24,24 @@ class _Split:
     """A whole dump or, given its header, the pages that start in a range of its stored bytes."""
 
     content: Content
-    to_chunks: ToChunks
-    by_page: bool
+    chunking: Chunking
     start: int
     size: int
     header: bytes | None = None
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        how, end = self.chunking, self.start + self.size
         if self.header is None:
-            return self.to_chunks(fragments(self.content, chunk_bytes, self.by_page))
-        end = self.start + self.size
-        return self.to_chunks(
-            part_fragments(self.content, self.header, self.start, end, chunk_bytes, self.by_page)
+            return how.to_chunks(fragments(self.content, chunk_bytes * how.scale, how.by_page))
+        return how.to_chunks(
+            part_fragments(self.content, self.header, self.start, end, chunk_bytes * how.scale, how.by_page)
         )
 
 
 @dataclass(frozen=True, eq=False)
 class DumpSource(Source):
     contents: Sequence[Content]
-    to_chunks: ToChunks
-    by_page: bool = False
+    chunking: Chunking
 
     @property
     def size(self) -> int:
@@ -51,9 +56,7 @@ class DumpSource(Source):
             header = document_header(content.head(_HEADER_BYTES))
             if header is not None:
                 return [
-                    _Split(
-                        content, self.to_chunks, self.by_page, start, min(split_bytes, size - start), header
-                    )
+                    _Split(content, self.chunking, start, min(split_bytes, size - start), header)
                     for start in range(0, size, split_bytes)
                 ]
-        return [_Split(content, self.to_chunks, self.by_page, 0, size)]
+        return [_Split(content, self.chunking, 0, size)]
