@@ -51,7 +51,10 @@ class Slices:
 
     def equal_to(self, text: bytes) -> Mask:
         same: Mask = self.sizes == len(text)
-        if text:
+        if len(text) <= 4:  # then single bytes are faster to gather
+            for place, byte in enumerate(text):
+                same &= self.data.take(self.starts + place if place else self.starts, mode="clip") == byte
+        else:
             rows = np.flatnonzero(same)
             same[rows] = self[rows].prefixes(len(text)).view(f"S{len(text)}").ravel() == text
         return same

@@ -1,20 +1,19 @@
 """TSV and CSV files, with a header or with `--columns`."""
 
 import codecs
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from wikiflow.core.counters import RECORDS_READ, count
-from wikiflow.core.slices import Integers, Mask, Slices
+from wikiflow.core.slices import Mask, Slices
 from wikiflow.formats.reader import ReadOptions, plain_name
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.columns import TimeColumn, make_batch
 from wikiflow.formats.tables.dialects import Dialect
 from wikiflow.formats.tables.fields import EMPTY_ROWS, Records
-from wikiflow.formats.tables.header import Row
+from wikiflow.formats.tables.header import first_lines
 from wikiflow.formats.tables.lines import Lines, Text
 from wikiflow.formats.tables.quoting import QUOTE, whole_records
 from wikiflow.formats.tables.spellings import FIRST_VALUES
@@ -50,11 +49,11 @@ class DelimitedParser:
         layout = self.layout
         records = Records(text, layout.separator, len(layout.names), quotes=not self.one_line_each)
         count(RECORDS_READ, len(records))
-        if layout.dialect.quotes is None and records.has_quotes:
-            dialects.check_merged_rows(records)
+        if layout.dialect.quotes is None and records.quoted:
+            dialects.check_merged_rows(records, records.quoted)
         records.reject_undecodable()
         self._check_widths(records)
-        if layout.dialect.quotes and records.openings is not None:
+        if layout.dialect.quotes and records.quoted and records.quoted.openings is not None:
             _reject_unclosed(records)
         if not layout.exact:
             self._drop_non_data(records)
@@ -79,26 +78,25 @@ class DelimitedParser:
 
     def _drop_non_data(self, records: Records) -> None:
         """Rows of empty cells, and the headers of files that were concatenated."""
-        empty = records.rows_where(self._rows_starting(records, b' \r\n"' + self.layout.separator), _is_blank)
+        empty = records.rows_where(records.rows_starting(b' \r\n"' + self.layout.separator), _is_blank)
         records.drop(empty, EMPTY_ROWS)
         if records.width > 1:
-            first = self.layout.names[0][0]
-            starts = b'"' + codecs.BOM_UTF8[:1] + first.lower().encode()[:1] + first.upper().encode()[:1]
-            records.drop(
-                records.rows_where(self._rows_starting(records, starts), self._is_name), HEADER_LINES
-            )
-
-    def _rows_starting(self, records: Records, starts: bytes) -> Integers:
-        first_bytes = records.first_bytes()
-        return np.flatnonzero(np.logical_or.reduce([first_bytes == start for start in starts]))
+            named = records.rows_where(records.rows_starting(_initials(self.layout.names[0])), self._is_name)
+            records.drop(named, HEADER_LINES)
 
     def _is_name(self, field: int, cells: Slices) -> Mask:
         name = self.layout.names[field]
-        found: Mask = np.zeros(len(cells), np.bool_)
-        near = np.flatnonzero(abs(cells.sizes - len(name.encode())) <= len(codecs.BOM_UTF8) + 2)
-        texts = cells[near].to_series().str.replace_all('[\ufeff"\\s_.-]', "").str.to_lowercase()
-        found[near] = texts.eq_missing(plain_name(name)).to_numpy()
-        return found
+        near: Mask = abs(cells.sizes - len(name.encode())) <= len(codecs.BOM_UTF8) + 2
+        near &= np.isin(cells.data.take(cells.starts), list(_initials(name)), kind="sort")
+        if near.any():
+            texts = cells[near].to_series().str.replace_all('[\ufeff"\\s_.-]', "").str.to_lowercase()
+            near[near] = texts.eq_missing(plain_name(name)).to_numpy()
+        return near
+
+
+def _initials(name: str) -> bytes:
+    """The bytes that a header cell with this name may start with."""
+    return b' "' + codecs.BOM_UTF8[:1] + name.lower().encode()[:1] + name.upper().encode()[:1]
 
 
 def _is_blank(_: int, cells: Slices) -> Mask:
@@ -120,20 +118,19 @@ def _reject_unclosed(records: Records) -> None:
 
 
 class DelimitedReader(TextTable):
-    def __init__(
-        self, lines: Lines, layout: Layout, options: ReadOptions, head: bytes, start: int, rows: Sequence[Row]
-    ) -> None:
+    def __init__(self, lines: Lines, layout: Layout, options: ReadOptions, head: bytes, start: int) -> None:
         super().__init__(lines, layout.names, options, head, start)
-        self._layout = layout
-        self._first = b"\n".join([layout.separator.join(row.cells) for row in rows[:FIRST_VALUES]])
+        self.layout, self.preamble = layout, head[:start]
+        quotes = layout.dialect.quotes is not False
+        self._first = b"\n".join(first_lines(head[start:], layout.separator, quotes, FIRST_VALUES))
 
     def parser(self, fields: tuple[Field, ...], peeking: bool = False) -> DelimitedParser:
-        layout = self._layout
+        layout = self.layout
         if peeking:
             layout = replace(layout, dialect=replace(layout.dialect, nulls=False))
         return DelimitedParser(layout, fields)
 
     def first_values(self, place: int) -> list[str]:
-        separator = self._layout.separator.decode()
+        separator = self.layout.separator.decode()
         rows = (line.split(separator, place + 1) for line in self._first.decode(errors="replace").split("\n"))
         return [row[place].strip(' "') for row in rows if place < len(row)]

@@ -10,7 +10,7 @@ import polars as pl
 from wikiflow.core.errors import InputError
 from wikiflow.core.slices import Slices
 from wikiflow.formats.tables.fields import Records
-from wikiflow.formats.tables.quoting import quoted_field
+from wikiflow.formats.tables.quoting import Quoted, quoted_field
 
 FORMULA_START = r"[=+\-@\t\r]"
 
@@ -82,9 +82,9 @@ def _has_numeric_nulls(body: bytes, separator: bytes, width: int) -> bool:
     return False
 
 
-def check_merged_rows(records: Records) -> None:
+def check_merged_rows(records: Records, quoted: Quoted) -> None:
     """With quotes in doubt, refuse to let them hide a tab in lines that are whole rows as they stand."""
-    rows = records.rows_at(records.hidden_separators)
+    rows = records.rows_at(quoted.hidden_separators())
     whole = records.whole(rows)
     for place, row in enumerate(rows):
         lines = whole.item(place).split(b"\n")
@@ -110,11 +110,8 @@ def read_cells(records: Records, field: int, dialect: Dialect, quoted_empty: boo
         if dialect.quotes is None:
             needless = pl.Series(quoted) & ~texts.str.contains_any(['"', "\t", "\n", "\r"])
             _ask_about(records, texts, needless, "the quotes around {!r} could enclose it or be part of it")
-        unquoted = (
-            texts.str.replace_all('""', '"', literal=True)
-            if texts.str.contains('"', literal=True).any()
-            else texts
-        )
+        has_quotes = texts.str.contains('["]').any()  # as a class, it is faster than the literal
+        unquoted = texts.str.replace_all('""', '"', literal=True) if has_quotes else texts
         unquoted = unquoted.fill_null("") if quoted_empty else unquoted
         texts = texts if unquoted is texts else unquoted.zip_with(pl.Series(quoted), texts)
     if dialect.escapes and b"\\" in data:

@@ -11,105 +11,94 @@ import polars as pl
 
 from wikiflow.core.counters import count, report_bad
 from wikiflow.core.slices import Bytes, Integers, Mask, Slices
-from wikiflow.formats.tables import quoting
 from wikiflow.formats.tables.lines import Text
-from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN
+from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN, SCAN_BYTES, Quoted
 
 EMPTY_ROWS = "empty rows"
 NOT_UTF8 = "the text is not UTF-8. Name its encoding with --encoding, such as cp1252 or utf-16"
 
-_SCAN_BYTES = 1 << 17  # so that the masks stay in the processor's cache
+TAB = ord("\t")
 
 
 class Records:
-    """The records of a Text. Field i spans bounds[i] up to the mark before bounds[i + 1]."""
+    """The records of a Text. Each field ends at a mark: a separator or line feed outside quotes."""
 
     def __init__(self, text: Text, separator: bytes, width: int, quotes: bool) -> None:
         self.text, self.separator, self.width = text, separator, width
         self.data = np.frombuffer(text.data, np.uint8)
-        self.has_quotes = quotes and b'"' in text.data
+        self.quoted = Quoted(text.data, separator) if quotes and b'"' in text.data else None
         self.has_returns = b"\r" in text.data
-        self.openings: Integers | None = None  # of the quoted fields, if there are stray quotes too
-        self.hidden_separators: Integers = np.empty(0, np.int64)
         self._first_bytes: Bytes | None = None
-        self._bounds, lines = self._scan()
-        if self.has_quotes:
-            self._bounds = self._outside_quotes(self._bounds)
-        self._grid = not self.has_quotes and self._is_grid(lines)
-        if self._grid:
-            self._firsts = np.arange(0, lines * width, width)
-            self.counts: Integers = np.broadcast_to(width, lines)
-        else:
-            lasts = np.flatnonzero(self.data.take(self._bounds[1:] - 1) == LINE_FEED) + 1
-            self.counts = np.diff(lasts, prepend=0)
-            self._firsts = lasts - self.counts
-        self._even = self._grid or bool((self.counts == width).all())
+        self._marks = self.quoted.marks() if self.quoted else self._scan()
+        line_feeds = self.data.take(self._marks, mode="wrap") == LINE_FEED
+        lines = int(np.count_nonzero(line_feeds))
+        self._even = len(self._marks) == lines * width and bool(line_feeds[width - 1 :: width].all())
+        # Each record's first field. None while the marks are a whole grid, which is cheaper to slice.
+        self._firsts: Integers | None = None
+        self.counts: Integers = np.broadcast_to(width, lines)
+        if not self._even:
+            afters = np.flatnonzero(line_feeds) + 1
+            self.counts = np.diff(afters, prepend=0)
+            self._firsts = afters - self.counts
 
-    def _scan(self) -> tuple[Integers, int]:
-        """Zero and the position after each separator, line feed and quote; and the number of line feeds."""
-        marks, lines = np.empty(len(self.data) + 1, np.bool_), 0
-        marks[0] = True
-        for start in range(0, len(self.data), _SCAN_BYTES):
-            data, found = self.data[start : start + _SCAN_BYTES], marks[start + 1 : start + 1 + _SCAN_BYTES]
-            lines += int(np.count_nonzero(np.equal(data, LINE_FEED, out=found)))
-            found |= data == self.separator[0]
-            if self.has_quotes:
-                found |= data == QUOTE
-        return np.flatnonzero(marks), lines
-
-    def _is_grid(self, lines: int) -> bool:
-        if len(self._bounds) - 1 != lines * self.width:
-            return False
-        return bool((self.data.take(self._bounds[self.width :: self.width] - 1) == LINE_FEED).all())
-
-    def _outside_quotes(self, bounds: Integers) -> Integers:
-        marks = bounds - 1
-        kinds = self.data.take(marks)
-        turns = quotes = kinds == QUOTE
-        if not quoting.all_enclose(self.data, marks.compress(quotes), self.separator):
-            edges = quoting.enclosing(self.text.data, self.separator)
-            self.openings = edges[0::2]
-            turns = np.zeros_like(quotes)
-            turns[np.searchsorted(marks, edges)] = True
-        inside = np.logical_xor.accumulate(turns)
-        self.hidden_separators = marks.compress(inside & (kinds == self.separator[0]))
-        return bounds.compress(~(inside | quotes))
+    def _scan(self) -> Integers:
+        found = np.empty(len(self.data), np.bool_)
+        for start in range(0, len(self.data), SCAN_BYTES):
+            data, part = self.data[start : start + SCAN_BYTES], found[start : start + SCAN_BYTES]
+            if self.separator[0] == TAB and data.min() >= TAB:
+                np.less_equal(data, LINE_FEED, out=part)
+            else:
+                np.logical_or(data == LINE_FEED, data == self.separator[0], out=part)
+        return np.flatnonzero(found)
 
     def __len__(self) -> int:
-        return len(self._firsts)
+        return len(self.counts)
 
-    def _bound(self, field: int | Integers, rows: Integers | None) -> Integers:
-        if rows is not None:
-            return self._bounds.take(self._firsts.take(rows) + field)
-        if self._grid and isinstance(field, int):
-            return self._bounds[field :: self.width][: len(self)]
-        return self._bounds.take(self._firsts + field)
+    def _first_fields(self, rows: Integers | None = None) -> Integers:
+        if self._firsts is None:
+            return (np.arange(len(self)) if rows is None else rows) * self.width
+        return self._firsts if rows is None else self._firsts.take(rows)
 
-    def _between(
-        self, first: int | Integers, after: int | Integers, rows: Integers | None, last: bool
-    ) -> Slices:
-        starts, ends = np.ascontiguousarray(self._bound(first, rows)), self._bound(after, rows) - 1
-        if self.has_returns and last:
+    def _ends(self, field: int | Integers, rows: Integers | None) -> Integers:
+        if rows is None and self._firsts is None and isinstance(field, int):
+            return self._marks[field :: self.width].copy()
+        return self._marks.take(self._first_fields(rows) + field)
+
+    def _starts(self, field: int | Integers, rows: Integers | None) -> Integers:
+        if rows is None and self._firsts is None and isinstance(field, int):
+            if field:
+                return self._marks[field - 1 :: self.width] + 1
+            starts = np.zeros(len(self), np.int64)
+            np.add(self._marks[self.width - 1 : -1 : self.width], 1, out=starts[1:])
+            return starts
+        fields = self._first_fields(rows) + field
+        starts = self._marks.take(fields - 1) + 1
+        starts[:1] *= fields[:1] > 0  # rows are in order, so only the first can begin the text
+        return starts
+
+    def _between(self, first: int | Integers, last: int | Integers, rows: Integers | None) -> Slices:
+        starts, ends = self._starts(first, rows), self._ends(last, rows)
+        if self.has_returns and not (self._even and isinstance(last, int) and last < self.width - 1):
             ends -= (self.data.take(ends - 1) == RETURN) & (self.data.take(ends) == LINE_FEED)
         return Slices(self.data, starts, ends)
 
     def raw(self, field: int, rows: Integers | None = None) -> Slices:
         """One field of each record, quotes and all. It is empty where a record has too few."""
         if self._even:
-            return self._between(field, field + 1, rows, last=field == self.width - 1)
+            return self._between(field, field, rows)
         counts = self.counts if rows is None else self.counts.take(rows)
         present = np.minimum(field, counts - 1)
-        cells = self._between(present, present + 1, rows, last=True)
+        cells = self._between(present, present, rows)
         return Slices(self.data, np.where(field < counts, cells.starts, cells.ends), cells.ends)
 
     def cells(self, field: int, rows: Integers | None = None) -> tuple[Slices, Mask | None]:
         """One field of each record without its enclosing quotes, and which had them."""
         raw = self.raw(field, rows)
-        if not self.has_quotes:
+        if not self.quoted:
             return raw, None
         quoted = self.data.take(raw.starts) == QUOTE
-        if self.openings is not None:
-            quoted &= np.isin(raw.starts, self.openings)
+        if self.quoted.openings is not None:
+            quoted &= np.isin(raw.starts, self.quoted.openings)
         return (
             (Slices(self.data, raw.starts + quoted, raw.ends - quoted), quoted)
             if quoted.any()
@@ -117,12 +106,16 @@ class Records:
         )
 
     def whole(self, rows: Integers | None = None, first_field: int = 0) -> Slices:
-        return self._between(
-            first_field, self.counts if rows is None else self.counts.take(rows), rows, last=True
-        )
+        return self._between(first_field, (self.counts if rows is None else self.counts[rows]) - 1, rows)
 
     def starts(self) -> Integers:
-        return self._bound(0, None)
+        return self._starts(0, None)
+
+    def rows_starting(self, starts: bytes) -> Integers:
+        """The rows whose first byte is one of these."""
+        first_bytes = self.first_bytes()
+        occurring = filter(first_bytes.tobytes().__contains__, set(starts))
+        return np.flatnonzero(np.logical_or.reduce([first_bytes == start for start in occurring]))
 
     def first_bytes(self) -> Bytes:
         if self._first_bytes is None:
@@ -150,10 +143,10 @@ class Records:
         return rows
 
     def where(self, row: int) -> str:
-        return self.text.where(int(self._bounds[self._firsts[row]]))
+        return self.text.where(int(self._starts(0, np.array([row]))[0]))
 
     def keep(self, rows: Integers | Mask) -> None:
-        self._firsts, self.counts, self._grid = self._firsts[rows], self.counts[rows], False
+        self._firsts, self.counts = self._first_fields()[rows], self.counts[rows]
         self._first_bytes = None
         self._even = self._even or bool((self.counts == self.width).all())
 
@@ -171,23 +164,23 @@ class Records:
         self.drop(rows)
 
     def reject_undecodable(self) -> None:
-        if not is_utf8(self.text.data):
+        if not is_utf8(self.data):
             self.reject(np.fromiter(undecodable(self.whole()), np.int64), lambda _: NOT_UTF8)
 
-    def reject_uneven(self, also_allowed: Sequence[int] = (), advice: str = "") -> None:
-        rows = self.uneven()
+    def reject_uneven(self, also_allowed: Sequence[int] = ()) -> None:
+        if not len(rows := self.uneven()):
+            return
         self.reject(
             rows[~np.isin(self.counts[rows], also_allowed)],
-            lambda row: f"expected {self.width} fields but found {self.counts[row]}{advice}",
+            lambda row: f"expected {self.width} fields but found {self.counts[row]}",
         )
 
 
-def is_utf8(data: bytearray) -> bool:
-    if data.isascii():
+def is_utf8(data: Bytes) -> bool:
+    if data.max(initial=0) < 0x80:
         return True
-    whole = Slices(np.frombuffer(data, np.uint8), np.array([0]), np.array([len(data)]))
     try:
-        whole.to_series(checked=False).cast(pl.String)
+        Slices(data, np.array([0]), np.array([len(data)])).to_series(checked=False).cast(pl.String)
     except pl.exceptions.PolarsError:
         return False
     return True

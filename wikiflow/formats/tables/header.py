@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from wikiflow.formats.tables.quoting import quoted_field, whole_records
+from wikiflow.formats.tables.quoting import quoted_field
 
 SEPARATORS = (b"\t", b",", b";", b"|")
 SAMPLE_LINES = 50
@@ -13,6 +13,7 @@ SAMPLE_LINES = 50
 _TIME = re.compile(rb"\d{9,}(\.\d+)?|\d{1,4}([-/.])\d\d?\2\d{2,4}([T ,].*)?")
 _NUMBER = re.compile(rb"[-+]?[\d.,]+")
 _LONE_NAME = re.compile(rb'"?[A-Za-z_\x80-\xff][\w.\x80-\xff-]{0,40}( [\w.\x80-\xff-]{1,20})?"?')
+_LONG_FIELD_BYTES = 1 << 14
 _BLANK = b' \t\r"'
 
 
@@ -42,18 +43,35 @@ class Sample:
         return sum(len(row.cells) == self.width for row in self.rows) + bool(self.header)
 
 
+def first_lines(head: bytes, separator: bytes, quotes: bool, most: int) -> list[bytes]:
+    """The first records, with a space for each separator and line feed within quotes."""
+    lines = head.split(b"\n", most)
+    if not quotes or head.find(b'"', 0, len(head) - len(lines[-1])) < 0:
+        return lines[:-1]
+    masked, end, records = bytearray(), 0, 0
+    blanked = bytes.maketrans(separator + b"\n", b"  ")
+    for field in quoted_field(separator, unfinished=True).finditer(head):
+        masked += head[end : field.start()]
+        records += head.count(b"\n", end, field.start())
+        end = field.start()
+        if field["open"] is not None or records >= most:
+            break
+        masked += field[0].translate(blanked)
+        end = field.end()
+    # A quote that is still open after this much is likelier a long text, cut off, than a stray.
+    rest = (
+        b""
+        if head[end : end + 1] == b'"' and len(head) - end > _LONG_FIELD_BYTES and records < most
+        else head[end:]
+    )
+    return (bytes(masked) + rest).split(b"\n", most)[:-1]
+
+
 def first_rows(head: bytes, separator: bytes, quotes: bool) -> list[Row]:
     """The first rows that hold anything. `head` must end with a line feed."""
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-    text = head[start:]
-    if quotes and b'"' in text:
-        blanked = bytes.maketrans(separator + b"\n", b"  ")
-        whole = text[: whole_records(text, separator)] if len(text) > 1 << 15 else text
-        text = quoted_field(separator).sub(
-            lambda field: field[0].translate(blanked), whole, SAMPLE_LINES * 100
-        )
     rows = []
-    for line in text.split(b"\n", SAMPLE_LINES)[:-1]:
+    for line in first_lines(head[start:], separator, quotes, SAMPLE_LINES):
         if line.strip(_BLANK + separator):
             rows.append(Row(start, start + len(line) + 1, line.removesuffix(b"\r").split(separator)))
         start += len(line) + 1

@@ -133,10 +133,6 @@ class Parser(Protocol):
     def one_line_each(self) -> bool:
         """Whether every line feed ends a record."""
 
-    @property
-    def chunk_factor(self) -> int:
-        """Chunks are this much larger than asked for, where little of each record reaches the batch."""
-
     def cut(self, data: bytearray) -> int:
         """The length of the whole records at the start of some data."""
 
@@ -223,7 +219,7 @@ class _Parts:
         for parser, parts in itertools.groupby(self.parts, lambda part: part.parser):
             held: list[tuple[Block, Origin]] = []
             size = 0
-            for block, origin in itertools.chain.from_iterable(part.blocks(chunk_bytes * parser.chunk_factor) for part in parts):
+            for block, origin in itertools.chain.from_iterable(part.blocks(chunk_bytes) for part in parts):
                 held.append((block, origin))
                 size += len(block.data)
                 # A quote that one file leaves open must not reach into the next.

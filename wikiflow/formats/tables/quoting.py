@@ -8,11 +8,14 @@ import functools
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wikiflow.core.slices import Bytes, Integers
 
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
-_TAIL_BYTES = 1 << 14
+SCAN_BYTES = 1 << 18  # so that masks stay in the processor's cache
+
+Bits = NDArray[np.uint64]
 
 
 @functools.cache
@@ -25,7 +28,7 @@ def quoted_field(separator: bytes, unfinished: bool = False) -> re.Pattern[bytes
 
 @functools.cache
 def _sure_end(separator: bytes) -> re.Pattern[bytes]:
-    """A quote after ordinary text and before a field's end: whatever came before, no field is open after it."""
+    """A quote between ordinary text and a field's end: whatever came before, no field is open after it."""
     ends = re.escape(separator) + rb"\n"
     return re.compile(rb'"(?<=[^"%s]")(?=[%s]|\r\n)' % (ends, ends))
 
@@ -35,8 +38,11 @@ def whole_records(data: bytes | bytearray, separator: bytes) -> int:
     last_quote = data.rfind(b'"')
     if last_quote < 0:
         return data.rfind(b"\n") + 1
-    sure = _sure_end(separator).search(data, max(last_quote - _TAIL_BYTES, 0))
-    return (sure and _last_record_end(data, separator, sure.end())) or _last_record_end(data, separator, 0)
+    for tail in (1 << 10, 1 << 16):  # reading on from a sure place near the end saves reading it all
+        sure = _sure_end(separator).search(data, max(last_quote - tail, 0))
+        if sure and (end := _last_record_end(data, separator, sure.end())):
+            return end
+    return _last_record_end(data, separator, 0)
 
 
 def _last_record_end(data: bytes | bytearray, separator: bytes, outside: int) -> int:
@@ -47,22 +53,66 @@ def _last_record_end(data: bytes | bytearray, separator: bytes, outside: int) ->
     return data.rfind(b"\n", outside) + 1 or end
 
 
-def all_enclose(data: Bytes, quotes: Integers, separator: bytes) -> bool:
-    """Whether there is no stray among these quotes, so that each one enters or leaves a quoted field."""
-    if len(quotes) % 2:
-        return False
-    before = data.take(quotes[0::2] - 1)  # before the first byte, this wraps to the final line feed
-    after = data.take(quotes[1::2] + 1)
-    returns = after == RETURN
-    if returns.any() and (data.take(quotes[1::2][returns] + 2) != LINE_FEED).any():
-        return False
-    opens, closes = (
-        (near == separator[0]) | (near == LINE_FEED) | (near == QUOTE) for near in (before, after)
-    )
-    return bool(opens.all() and (closes | returns).all())
+class Quoted:
+    """The quoted fields of whole records. Sets of positions are bits, so that 64 bytes cost one operation."""
+
+    def __init__(self, text: bytearray, separator: bytes) -> None:
+        data = np.frombuffer(text, np.uint8)
+        self._separators, self._line_feeds, quotes = (
+            _bits(data, byte) for byte in (separator[0], LINE_FEED, QUOTE)
+        )
+        self._inside = _running_parity(quotes)
+        self.openings: Integers | None = None  # of the quoted fields, if there are stray quotes too
+        before = after = self._separators | self._line_feeds | quotes
+        if b"\r" in text:
+            after = after | _bits(data, RETURN) & _next(self._line_feeds)
+        misplaced = quotes & (self._inside & ~_previous(before) | ~self._inside & ~_next(after))
+        if misplaced.any() or self._inside[-1] >> 63:
+            fields = quoted_field(separator).finditer(text)
+            edges = np.fromiter((edge for one in fields for edge in (one.start(), one.end() - 1)), np.int64)
+            turns = np.zeros(len(data), np.uint8)
+            turns[edges] = 1
+            self._inside, self.openings = _running_parity(_bits(turns, 1)), edges[0::2]
+
+    def marks(self) -> Integers:
+        """The separators and line feeds outside quotes."""
+        return _positions((self._separators | self._line_feeds) & ~self._inside)
+
+    def hidden_separators(self) -> Integers:
+        hidden = self._separators & self._inside
+        return _positions(hidden if hidden.any() else hidden[:0])
 
 
-def enclosing(data: bytearray, separator: bytes) -> Integers:
-    """The positions of each quoted field's first and last quote, found one field at a time."""
-    fields = quoted_field(separator).finditer(data)
-    return np.fromiter((edge for field in fields for edge in (field.start(), field.end() - 1)), np.int64)
+def _bits(data: Bytes, byte: int) -> Bits:
+    packed = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
+    for start in range(0, len(data), SCAN_BYTES):
+        part = np.packbits(data[start : start + SCAN_BYTES] == byte, bitorder="little")
+        packed[start // 8 : start // 8 + len(part)] = part
+    return packed.view(np.uint64)
+
+
+def _positions(bits: Bits) -> Integers:
+    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(np.bool_))
+
+
+def _running_parity(bits: Bits) -> Bits:
+    """Set from each odd bit up to the even one after it."""
+    parity = bits.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << shift
+    parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> 63)
+    return parity
+
+
+def _previous(bits: Bits) -> Bits:
+    """Set where the position before is, and at the start."""
+    shifted = bits << 1
+    shifted[1:] |= bits[:-1] >> 63
+    shifted[0] |= 1
+    return shifted
+
+
+def _next(bits: Bits) -> Bits:
+    shifted = bits >> 1
+    shifted[:-1] |= bits[1:] << 63
+    return shifted

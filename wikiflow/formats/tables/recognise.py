@@ -1,6 +1,7 @@
 """Telling what kind of table a file is. This recogniser comes last, so it explains what is no table."""
 
 import codecs
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from wikiflow.formats.tables.header import Sample, column_names, find_header, fi
 from wikiflow.formats.tables.history import recognise_history
 from wikiflow.formats.tables.json_lines import JsonLinesReader
 from wikiflow.formats.tables.lines import Lines
+from wikiflow.storage.files import RUN_RECORD_SUFFIX
 from wikiflow.storage.run_records import read_record
 
 HEAD_BYTES = 1 << 16
@@ -48,9 +50,30 @@ def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Read
     return (not names and recognise_history(lines, head)) or _delimited(lines, head, options, names)
 
 
+def recognise_like(earlier: Reader, content: Content, head: bytes, options: ReadOptions) -> Reader | None:
+    """A table with the same header as the input before it. Among thousands of files, this saves most of the time."""
+    if (
+        not isinstance(earlier, DelimitedReader)
+        or options.columns
+        or options.encoding
+        or earlier.layout.exact
+    ):
+        return None
+    layout, header = earlier.layout, earlier.preamble
+    if not header.strip() or not head.startswith(header) or recorded_schema(content):
+        return None
+    lines, head = _first_lines(content, head, None)
+    if not (options.dialect or layout.other_widths):
+        last_line = header[header.rfind(b"\n", 0, -1) + 1 :]
+        dialect = dialects.choose_dialect(last_line, head[len(header) :], layout.separator, len(layout.names))
+        layout = layout if dialect == layout.dialect else replace(layout, dialect=dialect)
+    return DelimitedReader(lines, layout, options, head, len(header))
+
+
 def recorded_schema(content: Content) -> Mapping[str, str] | None:
     """The columns and types of an output, from the run record beside it."""
-    record = read_record(content.file.name) if content.file.seekable and not content.member else None
+    path = content.file.name
+    record = read_record(path) if os.path.exists(path + RUN_RECORD_SUFFIX) or os.path.islink(path) else None
     schema = record and record["output"].get("schema")
     return schema if isinstance(schema, dict) and schema else None
 
@@ -107,7 +130,7 @@ def _own_output(lines: Lines, head: bytes, options: ReadOptions, names: list[str
         plain_name(name.lstrip("'")) for name in names
     ]
     layout = Layout(separator, tuple(names), dialects.Dialect(guard="'" * is_csv), exact=bool(rows))
-    return DelimitedReader(lines, layout, options, head, rows[0].end if has_header else 0, rows[has_header:])
+    return DelimitedReader(lines, layout, options, head, rows[0].end if has_header else 0)
 
 
 def _delimited(lines: Lines, head: bytes, options: ReadOptions, names: Sequence[str]) -> DelimitedReader:
@@ -127,7 +150,7 @@ def _delimited(lines: Lines, head: bytes, options: ReadOptions, names: Sequence[
             layout = replace(layout, dialect=named or dialects.NAMED["plain"])
     elif len(names) > 1 and header.count(sample.separator + b" ") >= len(names) - 1:
         layout = replace(layout, padded=True)
-    return DelimitedReader(lines, layout, options, head, start, sample.rows)
+    return DelimitedReader(lines, layout, options, head, start)
 
 
 def _header(name: str, head: bytes, quotes: bool) -> tuple[Sample, list[str]]:

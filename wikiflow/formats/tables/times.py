@@ -82,7 +82,7 @@ def _civil(year: Any, month: Any, day: Any, hour: Any, minute: Any, second: Any,
     """Microseconds for arrays of uint16, in which 0 - 1 is large."""
     firsts, lengths = _calendar()
     month, day = month - 1, day - 1
-    months = (year.astype(np.int32) * 12 + month).astype(np.intp)
+    months = (year * np.int32(12) + month).astype(np.intp)
     valid &= (year > 0) & (month < 12) & (hour < 24) & (minute < 60) & (second < 60)
     valid &= day < lengths.take(months, mode="clip")
     hours = (firsts.take(months, mode="clip") + day) * 24 + hour
@@ -136,14 +136,13 @@ def _iso(cells: Slices, style: TimeStyle) -> Integers:
 def _with_endings(clock: Integers, endings: Slices, style: TimeStyle) -> Integers:
     """Add the fractions and zones that follow the seconds. There are few kinds, so each is read once."""
     valid = clock != INVALID
-    if not valid.all():
-        endings = Slices(endings.data, endings.starts, np.where(valid, endings.ends, endings.starts))
-    texts = endings.to_series()
-    if len(texts) and texts.eq_missing(texts[:1]).all():
-        shift, zoned = _ending(texts[0] or "")
-        clock = np.where(valid, clock + shift, INVALID) if shift else clock
-        return np.full_like(clock, INVALID) if shift == INVALID else _from_wall_clock(clock, zoned, style)
-    texts = texts.fill_null("")
+    if len(clock) and valid.all() and endings.equal_to(only := endings.item(0)).all():
+        shift, zoned = _ending(only.decode())
+        if shift != INVALID:
+            return _from_wall_clock(clock + shift if shift else clock, zoned, style)
+    # Only after a valid time does an ending surely begin with a whole character.
+    endings = Slices(endings.data, endings.starts, np.where(valid, endings.ends, endings.starts))
+    texts = endings.to_series().fill_null("")
     kinds = texts.unique()
     places = texts.replace_strict(
         kinds, pl.int_range(len(kinds), eager=True), return_dtype=pl.Int64
