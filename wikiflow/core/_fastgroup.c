@@ -11,7 +11,10 @@
 typedef unsigned __int128 Entry;
 typedef uint64_t __attribute__((may_alias)) Half;
 
-enum { SORT_WINDOW = 12, MERGE_WINDOW = 14, MAX_RUNS = 0xFFFF, FEW_ENTRIES = 20, MAX_DIGIT_BITS = 11, SLACK = 32 };
+enum { SORT_WINDOW = 12, MERGE_WINDOW = 14, MAX_RUNS = 0xFFFF, FEW_ENTRIES = 20, SLACK = 32 };
+
+/* Each level of the sort uses up its digit's bits, which bounds the counters of all levels together. */
+enum { MAX_DIGIT_BITS = 16, MAX_COUNTERS = (8 * SORT_WINDOW / MAX_DIGIT_BITS) << MAX_DIGIT_BITS };
 
 /* `width` bytes of the key from `depth` on, padded with zeros. No byte from `limit` on is read. */
 static inline Entry window_of(const Row *row, size_t depth, size_t width, const uint8_t *limit) {
@@ -20,9 +23,8 @@ static inline Entry window_of(const Row *row, size_t depth, size_t width, const 
     size_t size = row->key_size - depth < width ? row->key_size - depth : width;
     uint8_t padded[16];
     if (unlikely(limit - from < 16)) from = memcpy(memset(padded, 0, 16), from, size);
-    static const uint8_t masks[32] = {[0 ... 15] = 0xFF};
-    const uint8_t *mask = masks + 16 - size;
-    return (Entry)__builtin_bswap64(load64(from) & load64(mask)) << 64 | __builtin_bswap64(load64(from + 8) & load64(mask + 8));
+    uint64_t head = load64(from) & first_bytes(size), tail = load64(from + 8) & first_bytes((ptrdiff_t)size - 8);
+    return (Entry)__builtin_bswap64(head) << 64 | __builtin_bswap64(tail);
 }
 
 /* Most rows are short, and one fixed copy beats a call. `out` has SLACK bytes to spare. */
@@ -36,46 +38,59 @@ static PyObject *damaged_rows(void) { return PyErr_Format(PyExc_ValueError, "the
 
 /* Sorting */
 
-/* Leaves each entry within FEW_ENTRIES of its place. */
-static void distribute(Entry *entries, Entry *scratch, size_t count) {
+/* For entries that are all within FEW_ENTRIES of their place. `to` may be `from`. */
+static inline void insert_entries(const Entry *from, Entry *to, size_t count) {
+    if (!count) return;
+    Entry largest = to[0] = from[0];
+    for (size_t i = 1; i < count; i++) {
+        Entry entry = from[i];
+        if (entry >= largest) {
+            largest = to[i] = entry;
+            continue;
+        }
+        size_t at = i;
+        do to[at] = to[at - 1];
+        while (--at && entry < to[at - 1]);
+        to[at] = entry;
+    }
+}
+
+/* A radix sort on the highest bits that vary. The result ends in `sorted`, which is `entries` or `scratch`. */
+static void sort_entries(Entry *entries, Entry *scratch, Entry *sorted, size_t count, uint32_t *ends) {
     Entry varying = 0;
-    for (size_t i = 1; i < count; i++) varying |= entries[i] ^ entries[0];
-    if (!(varying >> 32)) return;
+    for (size_t i = 1; count > FEW_ENTRIES && i < count; i++) varying |= entries[i] ^ entries[0];
+    if (!(varying >> 32)) return insert_entries(entries, sorted, count);
     size_t half = varying >> 64 ? 1 : 0;
     int top = 64 - __builtin_clzll((uint64_t)(varying >> 64 * half)), floor = half ? 0 : 32;
     int bits = 64 - __builtin_clzll(count);
     if (bits > MAX_DIGIT_BITS) bits = MAX_DIGIT_BITS;
     if (bits > top - floor) bits = top - floor;
     int shift = top - bits;
-    uint32_t mask = (1u << bits) - 1, ends[mask + 1];
-    memset(ends, 0, sizeof ends);
-#define DIGIT(i) (load64((const uint8_t *)&entries[i] + 8 * half) >> shift & mask)
-    for (size_t i = 0; i < count; i++) ends[DIGIT(i)]++;
+    uint32_t mask = (1u << bits) - 1, largest = 0;
+    memset(ends, 0, (mask + 1) * sizeof *ends);
+    const Half *halves = (const Half *)entries + half;
+    for (size_t i = 0; i < count; i++) ends[halves[2 * i] >> shift & mask]++;
     for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
         uint32_t size = ends[digit];
         ends[digit] = start;
         start += size;
+        if (size > largest) largest = size;
     }
-    for (size_t i = 0; i < count; i++) scratch[ends[DIGIT(i)]++] = entries[i];
-#undef DIGIT
-    memcpy(entries, scratch, count * sizeof(Entry));
-    for (uint32_t digit = 0, start = 0; digit <= mask; start = ends[digit++])
-        if (ends[digit] - start > FEW_ENTRIES) distribute(entries + start, scratch, ends[digit] - start);
-}
-
-static void sort_entries(Entry *entries, Entry *scratch, size_t count) {
-    if (count > FEW_ENTRIES) distribute(entries, scratch, count);
-    for (size_t i = 1; i < count; i++) {
-        Entry entry = entries[i];
-        size_t at = i;
-        for (; at && entry < entries[at - 1]; at--) entries[at] = entries[at - 1];
-        entries[at] = entry;
+    for (size_t i = 0; i < count; i++) scratch[ends[halves[2 * i] >> shift & mask]++] = entries[i];
+    uint32_t done = 0;
+    for (uint32_t digit = 0, start = 0; largest > FEW_ENTRIES && digit <= mask; start = ends[digit++]) {
+        if (likely(ends[digit] - start <= FEW_ENTRIES)) continue;
+        insert_entries(scratch + done, sorted + done, start - done);
+        sort_entries(scratch + start, entries + start, sorted + start, ends[digit] - start, ends + mask + 1);
+        done = ends[digit];
     }
+    insert_entries(scratch + done, sorted + done, count - done);
 }
 
 typedef struct {
     const uint8_t *start, *limit;
     Entry *scratch;
+    uint32_t *counters;
 } Sorting;
 
 static inline Row row_of(const Sorting *sorting, Entry entry) {
@@ -92,11 +107,24 @@ static inline size_t shared_length(const Row *left, const Row *right, size_t dep
     return depth < most ? depth : most;
 }
 
-/* Sorts entries whose keys agree up to `depth`, a window at a time. */
+static void sort_from(const Sorting *sorting, Entry *entries, size_t count, size_t depth);
+
+/* Sorts entries by their windows, which end at `depth`, and any that tie by what follows. */
+static void sort_windows(const Sorting *sorting, Entry *entries, size_t count, size_t depth, size_t longest_key) {
+    sort_entries(entries, sorting->scratch, entries, count, sorting->counters);
+    for (size_t start = 0, end; longest_key > depth && start < count; start = end) {
+        for (end = start + 1; end < count && !((entries[end] ^ entries[start]) >> 32);) end++;
+        if (end + 8 < count) __builtin_prefetch(sorting->start + (uint32_t)entries[end + 8]);
+        if (end - start > 1) sort_from(sorting, entries + start, end - start, depth);
+    }
+}
+
+/* Sorts entries whose keys agree up to `depth`. */
 static void sort_from(const Sorting *sorting, Entry *entries, size_t count, size_t depth) {
     Row first = row_of(sorting, entries[0]);
     size_t shared = first.key_size, longest = 0;
     for (size_t i = 1; i < count && shared > depth; i++) {
+        if (i + 8 < count) __builtin_prefetch(sorting->start + (uint32_t)entries[i + 8] + depth);
         Row row = row_of(sorting, entries[i]);
         shared = shared_length(&first, &row, depth, shared);
     }
@@ -108,25 +136,27 @@ static void sort_from(const Sorting *sorting, Entry *entries, size_t count, size
         entries[i] = window_of(&row, depth, SORT_WINDOW, sorting->limit) | (uint32_t)entries[i];
         if (row.key_size > longest) longest = row.key_size;
     }
-    sort_entries(entries, sorting->scratch, count);
-    if (longest <= depth + SORT_WINDOW) return;
-    for (size_t start = 0, end; start < count; start = end) {
-        for (end = start + 1; end < count && !((entries[end] ^ entries[start]) >> 32);) end++;
-        if (end - start > 1) sort_from(sorting, entries + start, end - start, depth + SORT_WINDOW);
-    }
+    sort_windows(sorting, entries, count, depth + SORT_WINDOW, longest);
 }
 
 /* False if the rows are not `count` whole ones. */
 static bool sort_into(uint8_t *out, const Sorting *sorting, Entry *entries, size_t count) {
-    const uint8_t *at = sorting->start;
-    size_t found = 0;
-    for (Row row; found < count && read_row(at, sorting->limit, &row); at = row.end)
-        entries[found++] = at - sorting->start;
-    if (found != count || at != sorting->limit) return false;
-    if (count) sort_from(sorting, entries, count, 0);
+    const uint8_t *start = sorting->start, *limit = sorting->limit, *at = start;
+    size_t found = 0, longest = 0;
+    for (Row row; found < count && read_row(at, limit, &row); at = row.end) {
+        entries[found++] = window_of(&row, 0, SORT_WINDOW, limit) | (uint32_t)(at - start);
+        if (row.key_size > longest) longest = row.key_size;
+    }
+    if (found != count || at != limit) return false;
+    sort_windows(sorting, entries, count, SORT_WINDOW, longest);
     for (size_t i = 0; i < count; i++) {
-        if (i + 16 < count) __builtin_prefetch(sorting->start + (uint32_t)entries[i + 16]);
-        out = copy_row(out, sorting->start + (uint32_t)entries[i], row_of(sorting, entries[i]).end, sorting->limit);
+        if (i + 24 < count) {
+            __builtin_prefetch(start + (uint32_t)entries[i + 24]);
+            __builtin_prefetch(start + (uint32_t)entries[i + 24] + SLACK - 1);
+        }
+        Row row = {0};
+        read_row(at = start + (uint32_t)entries[i], limit, &row);
+        out = copy_row(out, at, row.end, limit);
     }
     return true;
 }
@@ -138,14 +168,15 @@ static PyObject *sort_rows(PyObject *module, PyObject *args) {
     if (size >= UINT32_MAX || count < 0 || count > size) return damaged_rows();
     PyObject *sorted = PyBytes_FromStringAndSize(NULL, size + SLACK);
     Entry *entries = malloc((count + 1) * sizeof(Entry)), *scratch = malloc((count + 1) * sizeof(Entry));
-    bool allocated = sorted && entries && scratch, whole = false;
+    uint32_t *counters = malloc(MAX_COUNTERS * sizeof *counters);
+    bool allocated = sorted && entries && scratch && counters, whole = false;
     if (allocated) {
-        Sorting sorting = {(const uint8_t *)rows, (const uint8_t *)rows + size, scratch};
+        Sorting sorting = {(const uint8_t *)rows, (const uint8_t *)rows + size, scratch, counters};
         Py_BEGIN_ALLOW_THREADS
         whole = sort_into((uint8_t *)PyBytes_AS_STRING(sorted), &sorting, entries, count);
         Py_END_ALLOW_THREADS
     }
-    free(entries), free(scratch);
+    free(entries), free(scratch), free(counters);
     if (whole) return _PyBytes_Resize(&sorted, size) ? NULL : sorted;
     Py_XDECREF(sorted);
     return allocated ? damaged_rows() : PyErr_NoMemory();
@@ -223,7 +254,8 @@ enum { QUEUED = 32 };
 
 /* A run's next rows are looked at many at a time, which keeps that work out of the tournament's way. */
 typedef struct {
-    Entry entries[QUEUED];
+    Entry upcoming; /* entries[at + 1], one load nearer */
+    Entry entries[QUEUED + 1];
     const uint8_t *starts[QUEUED + 1];
     size_t at, count;
     const uint8_t *limit, *last_block; /* in the buffer; only the last block can pass the range's end */
@@ -286,7 +318,7 @@ static Entry fill_queue(Merger *merger, size_t run) {
         if (row.key_size > longest) longest = row.key_size;
     }
     merger->long_keys |= longest > depth + MERGE_WINDOW;
-    cursor->at = 0, cursor->count = count;
+    cursor->at = 0, cursor->count = count, cursor->upcoming = cursor->entries[1];
     return count ? cursor->entries[0] : EXHAUSTED;
 }
 
@@ -346,8 +378,9 @@ static uint8_t *merge_into(Merger *merger, uint8_t *out, const uint8_t *limit) {
         const uint8_t *start = cursor->starts[next - 1], *end = cursor->starts[next];
         if (end - start > limit - out) break;
         out = copy_row(out, start, end, end + SLACK);
-        cursor->at = next;
-        Entry entry = likely(next < cursor->count) ? cursor->entries[next] : (cursor->starts[0] = end, fill_queue(merger, run));
+        Entry entry = cursor->upcoming;
+        if (likely(next < cursor->count)) cursor->at = next, cursor->upcoming = cursor->entries[next + 1];
+        else cursor->starts[0] = end, entry = fill_queue(merger, run);
         winner = merger->long_keys ? replay(merger, run, entry, true) : replay(merger, run, entry, false);
     }
     merger->losers[0] = winner;

@@ -8,8 +8,9 @@ enum { INTEGER = 'i', FLOAT = 'f', MOMENT = 't', STRING = 's', NATURAL = 'n', BY
 /* A cell's first byte. Integers use the range about 0x80, and a short number in text SHORT_NUMBER + its digits. */
 enum { NULL_TAG, FLOAT_TAG, NEGATIVE_NUMBER, SHORT_NUMBER = 0x10, LONG_NUMBER = 0x1F, TEXT_TAG = 0x20 };
 
-enum { ESCAPE = 1, MAX_FIXED_CELL = 16, SLACK = 32, MICROSECONDS = 1000000 };
+enum { ESCAPE = 1, MAX_FIXED_CELL = 16, SLACK = 32, ROWS_AT_ONCE = 512, MICROSECONDS = 1000000 };
 
+#define USUAL_MOMENT ((uint64_t)0x84) /* the tag of four bytes of seconds */
 #define EACH_BYTE(byte) (0x0101010101010101u * (byte))
 
 typedef struct {
@@ -18,8 +19,6 @@ typedef struct {
 } Layout;
 
 static inline bool is_text(char kind) { return kind == STRING || kind == NATURAL || kind == BYTES; }
-
-static inline uint64_t low_bytes(size_t count) { return count >= 8 ? ~(uint64_t)0 : ((uint64_t)1 << 8 * count) - 1; }
 
 /* The lowest set bit marks the first byte that is 0 or ESCAPE. */
 static inline uint64_t special_bytes(uint64_t word) { return (word - EACH_BYTE(2)) & ~word & EACH_BYTE(0x80); }
@@ -36,6 +35,12 @@ static inline uint8_t *put_integer(uint8_t *out, int64_t value) {
 
 /* Seconds, then any fraction: most times have none, and short keys sort faster. */
 static inline uint8_t *put_moment(uint8_t *out, int64_t value) {
+    uint64_t whole = (uint64_t)value / MICROSECONDS;
+    if (likely(whole * MICROSECONDS == (uint64_t)value && whole >> 24 && !(whole >> 32))) {
+        /* The same bytes as below, for 1971 to 2105, but of a length that the processor can foresee. */
+        store64(out, __builtin_bswap64((USUAL_MOMENT << 32 | whole) << 24));
+        return out + 6;
+    }
     int64_t seconds = value / MICROSECONDS, fraction = value % MICROSECONDS;
     if (unlikely(fraction < 0)) seconds--, fraction += MICROSECONDS;
     out = put_integer(out, seconds);
@@ -57,7 +62,7 @@ static inline uint8_t *put_key_text(uint8_t *out, const View *view, const uint8_
     *out++ = TEXT_TAG;
     if (size <= VIEW_INLINE) {
         uint64_t head = load64(text), tail = load64(text + 4) >> 32;
-        if (likely(!(special_bytes(head) & low_bytes(size)) && (size <= 8 || !(special_bytes(tail) & low_bytes(size - 8))))) {
+        if (likely(!(special_bytes(head) & first_bytes(size)) && (size <= 8 || !(special_bytes(tail) & first_bytes(size - 8))))) {
             store64(out, head), store64(out + 8, tail);
             out[size] = 0;
             return out + size + 1;
@@ -98,12 +103,12 @@ static bool is_plain_number(const uint8_t *digits, size_t size) {
 static inline uint8_t *put_natural(uint8_t *out, const View *view, const uint8_t *text) {
     size_t size = view->size;
     if (likely(size && size <= VIEW_INLINE)) {
-        uint64_t head = (load64(text) ^ EACH_BYTE('0')) & low_bytes(size);
-        uint64_t tail = size > 8 ? (load64(text + 4) ^ EACH_BYTE('0')) >> 32 & low_bytes(size - 8) : 0;
+        uint64_t head = (load64(text) ^ EACH_BYTE('0')) & first_bytes(size);
+        uint64_t tail = size > 8 ? (load64(text + 4) ^ EACH_BYTE('0')) >> 32 & first_bytes(size - 8) : 0;
         uint64_t above_nine = (head | tail | (head + EACH_BYTE(6)) | (tail + EACH_BYTE(6))) & EACH_BYTE(0xF0);
         if (!above_nine && (text[0] != '0' || size == 1)) {
             *out = SHORT_NUMBER + size;
-            store64(out + 1, pack_digits(head) | pack_digits(tail) << 32);
+            store64(out + 1, pack_digits(head) | (size > 8 ? pack_digits(tail) << 32 : 0));
             return out + 1 + (size + 1) / 2;
         }
     }
@@ -122,35 +127,41 @@ static inline uint8_t *put_value_text(uint8_t *out, const View *view, const uint
     return out + view->size;
 }
 
-static inline bool is_null(const struct ArrowArray *column, int64_t row) {
-    const uint8_t *valid = column->buffers[0];
-    return column->null_count && valid && !(valid[row / 8] >> row % 8 & 1);
+/* One column of a batch, with what its cells need at hand. */
+typedef struct {
+    const uint8_t *cells, *valid, *const *heaps;
+    int64_t first;
+    char kind;
+    bool descending;
+} Input;
+
+static inline bool is_null(const Input *input, int64_t row) {
+    return input->valid && !(input->valid[(input->first + row) >> 3] >> ((input->first + row) & 7) & 1);
 }
 
-static inline uint8_t *put_cell(uint8_t *out, const struct ArrowArray *column, int64_t row, char kind, bool key) {
-    row += column->offset;
-    if (unlikely(is_null(column, row))) return *out = NULL_TAG, out + 1;
-    if (is_text(kind)) {
-        const View *view = (const View *)column->buffers[1] + row;
-        const uint8_t *text = view->size <= VIEW_INLINE ? view->text : (const uint8_t *)column->buffers[2 + view->buffer] + view->offset;
-        return !key ? put_value_text(out, view, text) : kind == NATURAL ? put_natural(out, view, text) : put_key_text(out, view, text);
-    }
-    uint64_t cell = load64((const uint8_t *)column->buffers[1] + 8 * row);
-    return kind == INTEGER ? put_integer(out, cell) : kind == MOMENT ? put_moment(out, cell) : put_float(out, cell, key);
+static inline __attribute__((always_inline)) uint8_t *put_cell(uint8_t *out, const Input *input, int64_t row, bool key) {
+    char kind = input->kind;
+    if (unlikely(is_null(input, row))) return *out = NULL_TAG, out + 1;
+    if (kind == MOMENT) return put_moment(out, load64(input->cells + 8 * row));
+    if (kind == INTEGER) return put_integer(out, load64(input->cells + 8 * row));
+    if (kind == FLOAT) return put_float(out, load64(input->cells + 8 * row), key);
+    const View *view = (const View *)input->cells + row;
+    const uint8_t *text = view->size <= VIEW_INLINE ? view->text : input->heaps[view->buffer] + view->offset;
+    return !key ? put_value_text(out, view, text) : kind == NATURAL ? put_natural(out, view, text) : put_key_text(out, view, text);
 }
 
-static inline uint8_t *put_row(uint8_t *out, const Layout *layout, struct ArrowArray *const *columns, int64_t row) {
+static inline uint8_t *put_row(uint8_t *out, Layout layout, const Input *restrict inputs, int64_t row) {
     uint8_t *key = out + 3, *order = key, *at = key;
     Py_ssize_t i = 0;
-    for (; i < layout->key_width; i++) {
+    for (; i < layout.key_width; i++) {
         uint8_t *cell = at;
-        at = put_cell(at, columns[i], row, layout->kinds[i], true);
-        if (unlikely(layout->descending[i]))
+        at = put_cell(at, &inputs[i], row, true);
+        if (unlikely(inputs[i].descending))
             for (; cell < at; cell++) *cell ^= 0xFF;
-        if (i < layout->group_width) order = at;
+        if (i < layout.group_width) order = at;
     }
     uint8_t *value = at;
-    for (; i < layout->width; i++) at = put_cell(at, columns[i], row, layout->kinds[i], false);
+    for (; i < layout.width; i++) at = put_cell(at, &inputs[i], row, false);
     size_t group_size = order - key, order_size = value - order, value_size = at - value;
     if (likely((group_size | order_size | value_size) < 0x80)) {
         out[0] = group_size, out[1] = order_size, out[2] = value_size;
@@ -163,17 +174,37 @@ static inline uint8_t *put_row(uint8_t *out, const Layout *layout, struct ArrowA
     return at + header_size - 3;
 }
 
-static size_t longest_encoding(const Layout *layout, const struct ArrowArray *batch) {
-    size_t size = SLACK + batch->length * (MAX_ROW_HEADER + layout->width * MAX_FIXED_CELL);
-    for (Py_ssize_t i = 0; i < layout->width; i++) {
-        const struct ArrowArray *column = batch->children[i];
-        const View *views = (const View *)column->buffers[1];
-        size_t text = 0;
-        for (int64_t row = 0; is_text(layout->kinds[i]) && row < batch->length; row++)
-            text += is_null(column, column->offset + batch->offset + row) ? 0 : views[column->offset + batch->offset + row].size;
-        size += i < layout->key_width ? 2 * text : text;
-    }
+static size_t longest_encoding(Layout layout, const Input *inputs, int64_t start, int64_t end) {
+    size_t size = SLACK + (end - start) * (MAX_ROW_HEADER + layout.width * MAX_FIXED_CELL);
+    for (Py_ssize_t i = 0; i < layout.width; i++)
+        for (int64_t row = start; is_text(inputs[i].kind) && row < end; row++)
+            size += is_null(&inputs[i], row) ? 0 : 2 * (size_t)((const View *)inputs[i].cells)[row].size;
     return size;
+}
+
+static void put_rows(Buffer *rows, Layout layout, const struct ArrowArray *batch) {
+    Input *inputs = calloc(layout.width + 1, sizeof(Input));
+    rows->failed |= !inputs;
+    for (Py_ssize_t i = 0; inputs && batch->length && i < layout.width; i++) {
+        const struct ArrowArray *column = batch->children[i];
+        int64_t first = batch->offset + column->offset;
+        inputs[i] = (Input){
+            .cells = (const uint8_t *)column->buffers[1] + first * (is_text(layout.kinds[i]) ? sizeof(View) : 8),
+            .valid = column->null_count ? column->buffers[0] : NULL,
+            .heaps = (const uint8_t *const *)column->buffers + 2,
+            .first = first,
+            .kind = layout.kinds[i],
+            .descending = i < layout.key_width && layout.descending[i],
+        };
+    }
+    buffer_reserve(rows, batch->length * (3 + 8 * layout.width)); /* a guess that saves most regrowing */
+    for (int64_t row = 0; !rows->failed && row < batch->length;) {
+        int64_t end = row + ROWS_AT_ONCE < batch->length ? row + ROWS_AT_ONCE : batch->length;
+        uint8_t *out = buffer_reserve(rows, longest_encoding(layout, inputs, row, end));
+        for (; out && row < end; row++) out = put_row(out, layout, inputs, row);
+        if (out) rows->size = out - rows->data;
+    }
+    free(inputs);
 }
 
 static bool matches_layout(struct ArrowArrayStream *stream, const Layout *layout) {
@@ -206,11 +237,8 @@ static PyObject *encode_rows(PyObject *module, PyObject *args) {
     Buffer rows = {0};
     int error;
     Py_BEGIN_ALLOW_THREADS
-    for (struct ArrowArray batch; !(error = stream->get_next(stream, &batch)) && batch.release; batch.release(&batch)) {
-        uint8_t *out = buffer_reserve(&rows, longest_encoding(&layout, &batch));
-        for (int64_t row = 0; out && row < batch.length; row++) out = put_row(out, &layout, batch.children, batch.offset + row);
-        if (out) rows.size = out - rows.data;
-    }
+    for (struct ArrowArray batch; !(error = stream->get_next(stream, &batch)) && batch.release; batch.release(&batch))
+        put_rows(&rows, layout, &batch);
     Py_END_ALLOW_THREADS
     if (!error) return bytes_of(&rows);
     buffer_free(&rows);
@@ -229,6 +257,11 @@ static inline const uint8_t *get_integer(const uint8_t *at, uint64_t flip, int64
 
 static inline const uint8_t *get_fixed(const uint8_t *at, uint64_t flip, char kind, Column *column) {
     int64_t value;
+    uint64_t head = __builtin_bswap64(load64(at) ^ flip);
+    if (kind == MOMENT && likely(head >> 56 == USUAL_MOMENT && !(head & 0xFF0000))) {
+        column_add_int(column, (int64_t)(uint32_t)(head >> 24) * MICROSECONDS);
+        return at + 6;
+    }
     if (kind == FLOAT) {
         uint64_t bits = __builtin_bswap64(load64(at + 1) ^ flip);
         value = bits >> 63 ? bits ^ 1ull << 63 : ~bits;
@@ -246,7 +279,14 @@ static inline const uint8_t *get_fixed(const uint8_t *at, uint64_t flip, char ki
 }
 
 static inline const uint8_t *get_key_text(const uint8_t *at, const uint8_t *end, uint64_t flip, Column *column) {
-    uint8_t *text = column_begin_text(column, end - at + SLACK), tag = *at++ ^ flip;
+    uint8_t tag = *at++ ^ flip;
+    if (tag > SHORT_NUMBER && tag < LONG_NUMBER) {
+        uint64_t packed = load64(at) ^ flip;
+        size_t digits = tag - SHORT_NUMBER;
+        column_add_short_text(column, unpack_digits(packed & 0xFFFFFFFF), digits > 8 ? unpack_digits(packed >> 32) : 0, digits);
+        return at + (digits + 1) / 2;
+    }
+    uint8_t *text = column_begin_text(column, end - at + SLACK);
     if (unlikely(!text)) return NULL;
     size_t size = 0;
     if (tag == TEXT_TAG) {
@@ -259,12 +299,6 @@ static inline const uint8_t *get_key_text(const uint8_t *at, const uint8_t *end,
             if (!(uint8_t)(*at++ ^ flip)) break;
             text[size++] = (*at++ ^ flip) - 1;
         }
-    } else if (likely(tag > SHORT_NUMBER && tag < LONG_NUMBER)) {
-        uint64_t packed = load64(at) ^ flip;
-        size = tag - SHORT_NUMBER;
-        at += (size + 1) / 2;
-        column_add_short_text(column, unpack_digits(packed & 0xFFFFFFFF), unpack_digits(packed >> 32), size);
-        return at;
     } else {
         int64_t signed_size;
         at = get_integer(at, flip, &signed_size);
@@ -283,7 +317,7 @@ static inline const uint8_t *get_value_text(const uint8_t *at, const uint8_t *en
 }
 
 /* SLACK bytes after the row can be read. */
-static inline bool get_row(const Row *row, const Layout *layout, Table *table) {
+static inline __attribute__((always_inline)) bool get_row(const Row *row, const Layout *restrict layout, Table *restrict table) {
     const uint8_t *at = row->key;
     for (Py_ssize_t i = 0; at && i < layout->width; i++) {
         Column *column = &table->columns[i];

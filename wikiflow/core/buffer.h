@@ -5,6 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,12 @@ static inline uint64_t load64(const void *from) {
 }
 
 static inline void store64(void *to, uint64_t word) { memcpy(to, &word, 8); }
+
+/* A mask of a word's first `count` bytes, for a count from -8 to 16. It is looked up, since that needs no branch. */
+static inline uint64_t first_bytes(ptrdiff_t count) {
+    static const uint8_t masks[32] = {[0 ... 15] = 0xFF};
+    return load64(masks + 16 - count);
+}
 
 static __attribute__((noinline, unused)) uint8_t *buffer_grow(Buffer *buffer, size_t more) {
     size_t capacity = buffer->size + more + 64;

@@ -78,9 +78,9 @@ static inline uint8_t *column_begin_text(Column *column, size_t limit) {
 static inline void column_add_short_text(Column *column, uint64_t head, uint64_t tail, size_t size) {
     uint8_t *view = buffer_reserve(&column->cells, sizeof(View));
     if (unlikely(!view)) return;
-    unsigned __int128 kept = (head | (unsigned __int128)tail << 64) & (((unsigned __int128)1 << 8 * size) - 1);
-    store64(view, size | (uint64_t)kept << 32);
-    store64(view + 8, (uint64_t)(kept >> 32));
+    head &= first_bytes(size), tail &= first_bytes((ptrdiff_t)size - 8);
+    store64(view, size | head << 32);
+    store64(view + 8, head >> 32 | tail << 32);
     column->cells.size += sizeof(View);
     column->length++;
 }
