@@ -19,6 +19,9 @@ lint: $(VENV)/extra-test $(VENV)/extra-lint
 bench: $(VENV)/extra-test $(VENV)/extra-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
+test-install: $(VENV)/extra-test
+	scripts/check_install.sh $(BIN)/python
+
 datasets: $(VENV)/built
 	$(BIN)/python scripts/make_datasets.py
 
