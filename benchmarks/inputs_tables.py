@@ -33,7 +33,7 @@ def _history_columns() -> list[pl.Expr]:
     account, is_revision = user % 5 != 0, pl.col("entity") == "revision"
     address = pl.concat_str([user // 223**place % 223 + 1 for place in range(4)], separator=".")
     name = pl.when(account).then(pl.format("Editor Ñ{}", user)).otherwise(address)
-    bot = pl.when(account & (user % 97 == 1)).then(pl.lit("name,group"))
+    bot = pl.when(account & (user % 13 == 1)).then(pl.lit("name,group"))
     long_ago, title = pl.lit("2011-12-30 00:06:00.0"), pl.format("Topic_{}_(disambiguation)", page)
     sha1 = pl.concat_str([rev.hash(seed).cast(pl.String).str.slice(1, 16) for seed in (1, 2)]).str.head(31)
     false, true = pl.lit(False), pl.lit(True)

@@ -101,14 +101,12 @@ def find_header(head: bytes, quotes: bool) -> Sample | None:
     return best
 
 
-def _merit(sample: Sample) -> tuple[bool, bool, int, int]:
+def _merit(sample: Sample) -> tuple[bool, int, bool, int]:
+    """A tab in the first line settles it. Otherwise, the more rows agree the better."""
     is_tab = sample.separator == b"\t"
-    return (
-        bool(is_tab and sample.header) and sample.agreeing > 1,
-        bool(sample.header) or is_tab,
-        sample.agreeing,
-        is_tab * 10**6 + sample.width,
-    )
+    first = sample.header or sample.rows[0]
+    tab_first = is_tab and first.start <= len(codecs.BOM_UTF8) and len(first.filled) > 1
+    return tab_first, sample.agreeing, is_tab, sample.width
 
 
 def _is_single_column(sample: Sample) -> bool:

@@ -136,7 +136,9 @@ def _iso(cells: Slices, style: TimeStyle) -> Integers:
 def _with_endings(clock: Integers, endings: Slices, style: TimeStyle) -> Integers:
     """Add the fractions and zones that follow the seconds. There are few kinds, so each is read once."""
     valid = clock != INVALID
-    if len(clock) and valid.all() and endings.equal_to(only := endings.item(0)).all():
+    if not valid.any():
+        return clock
+    if valid.all() and endings.equal_to(only := endings.item(0)).all():
         shift, zoned = _ending(only.decode())
         if shift != INVALID:
             return _from_wall_clock(clock + shift if shift else clock, zoned, style)
