@@ -1,5 +1,8 @@
 import gzip
 import ipaddress
+import pickle
+import random
+import re
 import tempfile
 from collections import Counter
 from datetime import UTC, date, datetime
@@ -8,9 +11,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from log_support import count_ips, line, read_log, write_log
+from log_support import count_ips, inputs_of, line, read_log, write_log
 from support import ROOT, counters, real_file, tsv_rows, wikiflow
 
+from wikiflow.core.counters import Tally
 from wikiflow.core.errors import InputError, UsageError
 
 HOSTS = ["Crawler.Example.NET", "a-long-host-name.example.org"]
@@ -135,10 +139,31 @@ def test_malformed_lines_pass_up_to_ten_or_one_percent(tmp_path, good, bad):
     assert count_ips(log).counters["bad records"] == bad
 
 
-def test_a_malformed_line_is_placed_in_any_chunk(tmp_path):
-    log = write_log(tmp_path, gzip.compress((line("1.2.3.4") * 500 + line("010.0.0.1") * 20).encode()))
+@pytest.mark.parametrize("store", [gzip.compress, bytes])
+def test_a_malformed_line_is_placed_in_any_chunk(tmp_path, store):
+    log = write_log(tmp_path, store((line("1.2.3.4") * 500 + line("010.0.0.1") * 20).encode()))
     with pytest.raises(InputError, match="access.log, line 501: "):
         count_ips(log, chunk_bytes=1000)
+
+
+def test_line_numbers_do_not_depend_on_the_order_of_parsing(tmp_path):
+    log = write_log(tmp_path, (line("1.2.3.4") * 99 + "torn\n") * 5)
+    (split,) = inputs_of(log).source("ip").splits(None)
+    chunks = list(split.chunks(300))
+    random.Random(1).shuffle(chunks)
+    with Tally().active() as tally:
+        assert (
+            sum(pickle.loads(pickle.dumps(chunk.parse))().height for chunk in chunks[::2])
+            + sum(chunk.parse().height for chunk in chunks[1::2])
+            == 495
+        )
+    assert sorted(re.findall(r"line (\d+):", " ".join(tally.first_bad))) == [
+        "100",
+        "200",
+        "300",
+        "400",
+        "500",
+    ]
 
 
 @pytest.mark.parametrize("chunk_bytes", [20, 1000, 1 << 20])

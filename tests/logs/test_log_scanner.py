@@ -13,8 +13,9 @@ from wikiflow.formats.logs import _scan
 from wikiflow.formats.logs.known import best_fit
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Role, Shape
 from wikiflow.formats.logs.networks import Network, packed_ranges
+from wikiflow.formats.reader import ReadOptions
 
-COMBINED = best_fit(line("1.2.3.4").encode(), None, False).layout
+COMBINED = best_fit(line("1.2.3.4").encode(), ReadOptions()).layout
 ALL_COLUMNS = ("timestamp", "zoned", "ip", "ipv4", "not_ipv4", *TEXT_COLUMNS)
 
 
@@ -33,7 +34,7 @@ def canonical(text):
 @settings(max_examples=500)
 @given(
     st.lists(
-        st.sampled_from(["0", "00", "7", "07", "10", "99", "100", "255", "256", "1000", ""]),
+        st.sampled_from(["0", "00", "999", "519", "7", "07", "10", "99", "100", "255", "256", "1000", ""]),
         min_size=3,
         max_size=5,
     )
@@ -118,7 +119,7 @@ def test_any_bytes_under_any_layout_give_valid_columns(data, fields, is_json):
 
 def test_deep_json_needs_no_stack():
     data = b'{"x":' + b"[" * 10**6 + b"]" * 10**6 + b',"remote_addr":"::1","msec":1760104536}\n'
-    assert best_fit(data, None, False).read == 1
+    assert best_fit(data, ReadOptions()).read == 1
 
 
 def test_scanning_leaks_no_references():

@@ -13,7 +13,7 @@ from wikiflow.core.step import Batches, Node, Step
 
 MAX_HELD_LOTS = 1 << 19  # past this many, a row is no longer ruled out early, but only by the shuffle
 
-_ROW = "\0row"
+_ROW = "\x01row"
 
 
 def sample_per_group(rows: Node, columns: Sequence[str], size: int, seed: int) -> Step:

@@ -29,13 +29,15 @@ _MISSING = ["", "NA", "NULL", "\\N"]
 class Durations:
     counts: Floats  # at each of CENTRES
     zeros: int
+    whole_seconds: bool
 
     @property
     def positive(self) -> int:
         return round(self.counts.sum())
 
     def __add__(self, other: "Durations") -> "Durations":
-        return Durations(self.counts + other.counts, self.zeros + other.zeros)
+        whole_seconds = self.whole_seconds or other.whole_seconds
+        return Durations(self.counts + other.counts, self.zeros + other.zeros, whole_seconds)
 
     @classmethod
     def of(cls, tallied: pl.DataFrame) -> "Durations":
@@ -48,7 +50,7 @@ class Durations:
         counts = np.histogram(np.log2(seconds[~spread]), EDGES, weights=numbers[~spread])[0]
         each_second = np.bincount(seconds[spread].astype(int), numbers[spread], minlength=1)
         counts += np.diff(np.interp(2**EDGES, np.arange(len(each_second)) + 0.5, each_second.cumsum()))
-        return cls(counts, int(tallied.filter(value=0)["n"].sum()))
+        return cls(counts, int(tallied.filter(value=0)["n"].sum()), bool(spread.any()))
 
 
 def binned(seconds: pl.Series) -> pl.Series:

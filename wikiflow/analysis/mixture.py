@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wikiflow.analysis.histograms import CENTRES, Floats
+from wikiflow.analysis.histograms import BINS_A_DOUBLING, CENTRES, Durations, Floats
 
 MIN_GAPS = 50
 MIN_DEVIATION = 0.5  # in doublings; a narrower component would be one bot's timer
-MAX_ITERATIONS, TOLERANCE = 1500, 1e-9
+MIN_DISTANCE = 3  # in doublings, between two kinds of gap
+MIN_SIDE_SHARE, MIN_SIDE_GAPS = 0.01, 15  # on each side of a valley; fewer are only outliers
+MAX_ITERATIONS, TOLERANCE = 1000, 1e-8
 JUDGED_GAPS = 50_000  # the paper's sample; with far more, any wrinkle would earn a component
+BLURRED_BELOW, MOST_UNSEEN = math.log2(2.5), 1.5  # see _Observed
 HOUR = math.log2(3600)
 
 
@@ -62,58 +65,92 @@ def density(components: list[Component], at: Floats) -> Floats:
     return sum((component.density(at) for component in components), np.zeros_like(at))
 
 
-def fit_mixture(counts: Floats, components: int | None = None) -> Mixture:
-    """`counts` has the gaps at each of CENTRES. The Bayesian information criterion picks `components`."""
-    gaps = round(counts.sum())
-    if gaps < MIN_GAPS:
+def fit_mixture(gaps: Durations, components: int | None = None) -> Mixture:
+    """Unless the number of `components` is given, the Bayesian information criterion picks it."""
+    if gaps.positive < MIN_GAPS:
         return Mixture([])
-    at, shares = CENTRES[counts > 0], counts[counts > 0] / counts.sum()
-    judged = min(gaps, JUDGED_GAPS)
-
-    def criterion(fitted: list[Component]) -> float:
-        likelihood = shares @ np.log(density(fitted, at) + 1e-300)
-        return float(3 * len(fitted) * math.log(judged) - 2 * judged * likelihood)
-
-    starts = [_even_start(at, shares, 1), _even_start(at, shares, 2), *_PAPERS_STARTS]
-    fits = (_maximise(at, shares, start) for start in starts if components in (None, len(start)))
-    best = min(fits, key=criterion)
-    return Mixture(best, _threshold(best, counts))
+    observed, judged = _Observed.of(gaps), min(gaps.positive, JUDGED_GAPS)
+    starts = [_even_start(gaps, 1), _even_start(gaps, 2), *_PAPERS_STARTS]
+    fits = (_maximise(observed, start) for start in starts if components in (None, len(start)))
+    best, _ = min(fits, key=lambda fit: 3 * len(fit[0]) * math.log(judged) - 2 * judged * fit[1])
+    return Mixture(best, _threshold(best, gaps.counts))
 
 
-def _even_start(at: Floats, shares: Floats, number: int) -> list[Component]:
+def _even_start(gaps: Durations, number: int) -> list[Component]:
     """For data on another time scale than the paper's."""
-    means = np.interp((np.arange(number) + 0.5) / number, shares.cumsum(), at)
+    means = np.interp((np.arange(number) + 0.5) / number * gaps.positive, gaps.counts.cumsum(), CENTRES)
     return [Component(1 / number, mean, 2) for mean in means]
 
 
-def _maximise(at: Floats, shares: Floats, start: list[Component]) -> list[Component]:
-    """Expectation maximisation."""
-    weights, means, deviations = np.array(start).T
+@dataclass(frozen=True)
+class _Observed:
+    """The share of gaps in each bin.
+
+    A clock of whole seconds blurs the shortest gaps, and some of them are lost among the zeros. Taken as
+    they stand, they would bend the fit and move the threshold by a tenth. So of the first `blurred` bins
+    only the sum is believed, and only as a lower bound.
+    """
+
+    at: Floats
+    shares: Floats
+    blurred: int
+
+    @classmethod
+    def of(cls, gaps: Durations) -> "_Observed":
+        blurred = (CENTRES > -8) & (CENTRES < BLURRED_BELOW) & gaps.whole_seconds
+        kept = blurred | (gaps.counts > 0) & ((CENTRES > -8) | (not gaps.whole_seconds))
+        return cls(CENTRES[kept], gaps.counts[kept] / gaps.counts[kept].sum(), int(blurred.sum()))
+
+    def completed(self, densities: Floats) -> tuple[Floats, float]:
+        """The shares with the blurred ones as a mixture would have them, and its log likelihood."""
+        shares, (short, clear) = self.shares.copy(), np.split(densities, [self.blurred])
+        likelihood = shares[self.blurred :] @ np.log(clear)
+        if seen := shares[: self.blurred].sum():
+            expected = min(short.sum() / BINS_A_DOUBLING, 1 - 1e-12)
+            true = np.clip((1 - seen) * expected / (1 - expected), seen, MOST_UNSEEN * seen)
+            shares[: self.blurred] = true * short / short.sum()
+            likelihood += seen * math.log(expected * seen / true) - math.log1p(expected * (seen / true - 1))
+        return shares / shares.sum(), float(likelihood)
+
+
+def _maximise(observed: _Observed, start: list[Component]) -> tuple[list[Component], float]:
+    """Expectation maximisation. Also gives the log likelihood of one gap."""
+    (weights, means, deviations), at = np.array(start).T, observed.at
     likelihood = -math.inf
     for _ in range(MAX_ITERATIONS):
         distances = (at - means[:, None]) / deviations[:, None]
-        owned = (weights / deviations)[:, None] * np.exp(-0.5 * distances**2) + 1e-300
-        totals = owned.sum(axis=0)
-        earlier, likelihood = likelihood, shares @ np.log(totals)
+        owned = (weights / deviations / math.sqrt(2 * math.pi))[:, None] * np.exp(
+            -0.5 * distances**2
+        ) + 1e-300
+        densities = owned.sum(axis=0)
+        earlier, (shares, likelihood) = likelihood, observed.completed(densities)
         if abs(likelihood - earlier) < TOLERANCE:
             break
-        owned *= shares / totals
+        owned *= shares / densities
         weights = owned.sum(axis=1)
         means = owned @ at / weights
         deviations = np.sqrt(np.maximum(owned @ at**2 / weights - means**2, MIN_DEVIATION**2))
     fitted = map(Component, weights.tolist(), means.tolist(), deviations.tolist())
-    return sorted(fitted, key=lambda component: component.mean)
+    return sorted(fitted, key=lambda component: component.mean), likelihood
 
 
 def _threshold(components: list[Component], counts: Floats) -> float | None:
     """Where the components on the two sides of a valley cross. Of several, the one nearest an hour."""
     crossings = []
     for split in range(1, len(components)):
+        share = sum(component.weight for component in components[:split])
+        if min(share, 1 - share) < max(MIN_SIDE_SHARE, MIN_SIDE_GAPS / counts.sum()):
+            continue
         at = np.linspace(components[split - 1].mean, components[split].mean, 4001)
         below, above = density(components[:split], at), density(components[split:], at)
         lowest = int(np.argmin(below + above))
         crosses = below[0] > above[0] and below[-1] < above[-1]
-        if crosses and 0 < lowest < len(at) - 1 and _dips(counts, at[0], at[lowest], at[-1]):
+        if (
+            crosses
+            and at[-1] - at[0] >= MIN_DISTANCE
+            and 0 < lowest < len(at) - 1
+            and _dips(counts, at[0], at[lowest], at[-1])
+        ):
             crossings.append(float(at[np.argmax(above > below)]))
     return min(crossings, key=lambda crossing: abs(crossing - HOUR), default=None)
 

@@ -33,9 +33,12 @@ _STYLE: Any = {
     "axes.linewidth": 0.7,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.6,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.9,
     "legend.fontsize": 8,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.w_pad": 0.07,
+    "figure.constrained_layout.h_pad": 0.07,
     "savefig.dpi": 200,
     "text.parse_math": False,  # a label may have dollar signs
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -81,7 +84,7 @@ def draw_sessions(figure: Figure, panels: Mapping[str, Sessions]) -> None:
         durations = sessions.durations
         _histogram(left, durations, span)
         left.set(title=label, ylabel="share of sessions")
-        _note(left, f"{durations.positive:,} that last; {durations.zeros:,} that don't")
+        _note(left, f"{durations.positive:,} sessions; {durations.zeros:,} of no length left out")
         _draw_tail(right, sessions.sizes, "sessions")
     grid[-1, 0].set_xlabel("duration (log scale)")
     grid[-1, 1].set_xlabel("events in a session")
@@ -143,7 +146,7 @@ def _draw_mixture(axes: Axes, mixture: Mixture, span: tuple[int, int], bar_width
         return
     at = np.linspace(*span, 600)
     whole = bar_width * density(mixture.components, at)
-    axes.plot(at, whole, color=INK, linewidth=1.3, label="mixture")
+    axes.plot(at, whole, color=INK, linewidth=1.3, zorder=2.1, label="mixture")
     axes.set_ylim(0, max(axes.get_ylim()[1], 1.1 * whole.max()))
     for name, component in zip(mixture.names, mixture.components, strict=True):
         if len(mixture.components) > 1:
@@ -202,9 +205,10 @@ def _draw_timeline(axes: Axes, timeline: pl.DataFrame) -> None:
     )
     locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
     axes.yaxis.set_major_formatter(_short_number)
     axes.set(title="Requests over time", ylabel="requests")
+    _note(axes, " to ".join(dict.fromkeys(np.datetime_as_string(starts[[0, -1]], "D"))))
     axes.margins(x=0.01)
     axes.grid(axis="y")
 

@@ -9,7 +9,7 @@ from wikiflow.analysis.ranking import detached
 from wikiflow.core.counters import count
 from wikiflow.core.step import Batches, Node, Step
 
-LOT = "\0lot"
+LOT = "\x01lot"  # no name that a table could have
 NOT_SAMPLED = "rows not sampled"
 
 
@@ -19,7 +19,7 @@ def uniform_sample(rows: Node, size: int, seed: int) -> Step:
 
 
 def _draw(batches: Batches, size: int, seed: int) -> Batches:
-    """Each row draws a lot, and the lowest win."""
+    """Each row draws a lot, and the lowest win. Of a batch it needs only `height` and picking by position."""
     generator = np.random.default_rng(seed)
     kept: list[pl.DataFrame] = []
     seen, cutoff = 0, 1.0
@@ -38,4 +38,8 @@ def _draw(batches: Batches, size: int, seed: int) -> Batches:
 
 def _lowest(frames: list[pl.DataFrame], size: int) -> pl.DataFrame:
     rows = pl.concat(frames)
-    return rows[np.sort(np.argsort(rows[LOT].to_numpy(), kind="stable")[:size])]
+    if rows.height <= size:
+        return rows
+    lots = rows[LOT].to_numpy()
+    (lowest,) = np.nonzero(lots <= np.partition(lots, size - 1)[size - 1])
+    return detached(rows[lowest[:size]])

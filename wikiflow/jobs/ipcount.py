@@ -52,7 +52,7 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
         current_tally().add({f"excluded by {rule}": 0 for rule in excludes.names})
     period = [options.by] if options.by else []
 
-    def count_in_batch(requests: pl.DataFrame) -> pl.DataFrame:
+    def count_in_batch(requests: pl.DataFrame) -> Batches:
         requests = window.select(requests)
         slots = requests["ipv4"]
         if options.by:
@@ -86,16 +86,18 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     )
 
 
-def _counted(slots: pl.Series, not_ipv4: pl.Series) -> pl.DataFrame:
-    is_ipv4 = not_ipv4 == ""
-    distinct, numbers = np.unique(slots.filter(is_ipv4).to_numpy(), return_counts=True)
-    counts = pl.DataFrame(
-        {"slot": distinct, "not_ipv4": not_ipv4.filter(is_ipv4).head(len(distinct)), "count": numbers}
+def _counted(slots: pl.Series, not_ipv4: pl.Series) -> Batches:
+    """Sorting integers is several times as fast as grouping, and 32 bits twice as fast as 64."""
+    requests, is_ipv4 = pl.DataFrame({"slot": slots, "not_ipv4": not_ipv4}), not_ipv4 == ""
+    if not is_ipv4.all():
+        yield requests.filter(~is_ipv4).group_by("slot", "not_ipv4").agg(count=pl.len().cast(pl.Int64))
+        slots, not_ipv4 = requests.filter(is_ipv4)
+    numbers = slots.to_numpy()
+    narrow = numbers.astype(np.uint32)
+    distinct, counts = np.unique(narrow if (narrow == numbers).all() else numbers, return_counts=True)
+    yield pl.DataFrame(
+        {"slot": distinct.astype(np.int64), "not_ipv4": not_ipv4.head(len(counts)), "count": counts}
     )
-    if is_ipv4.all():
-        return counts
-    others = pl.DataFrame({"slot": slots, "not_ipv4": not_ipv4}).filter(~is_ipv4)
-    return pl.concat([counts, others.group_by("slot", "not_ipv4").agg(count=pl.len().cast(pl.Int64))])
 
 
 def _not_excluded(clients: pl.DataFrame, excludes: Excludes) -> pl.DataFrame:

@@ -1,13 +1,17 @@
 """The job behind `wikiflow sample`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from wikiflow.analysis.group_sampling import sample_per_group, sample_whole_groups
 from wikiflow.analysis.sampling import uniform_sample
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import at_least, option
-from wikiflow.core.step import Flow, Node
+from wikiflow.core.step import Flow, Step
 from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.tables.recognise import recorded_schema
+from wikiflow.formats.tables.result_types import with_types
+from wikiflow.formats.tables.unparsed import unparsed_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +26,22 @@ class SizedOptions(Options):
     size: int = option(1, "How many to draw.", parse=at_least(1))
 
 
-def build(flow: Flow, inputs: Inputs, options: SizedOptions) -> Node:
+def build(flow: Flow, inputs: Inputs, options: SizedOptions) -> Step:
     if options.per and options.whole:
         raise UsageError("Give --per or --whole, not both.")
-    rows = inputs.source()
-    columns = list(dict.fromkeys(inputs.readers[0].column(name) for name in options.per or options.whole))
-    if columns:
+    sample, recorded = _sample(inputs, options), list(map(recorded_schema, inputs.contents))
+    # Rows pass through as they were typed, unless run records say what types they had.
+    return Step(sample, mapper=partial(with_types, recorded=recorded)) if all(recorded) else sample
+
+
+def _sample(inputs: Inputs, options: SizedOptions) -> Step:
+    size, seed = options.size, options.seed
+    if names := options.per or options.whole:
+        columns = list(dict.fromkeys(map(inputs.readers[0].column, names)))
         return (sample_per_group if options.per else sample_whole_groups)(
-            rows, columns, options.size, options.seed
+            inputs.source(), columns, size, seed
         )
-    return uniform_sample(rows, options.size, options.seed)
+    if unparsed := unparsed_rows(inputs.readers):
+        rows, parse = unparsed
+        return Step(uniform_sample(rows, size, seed), mapper=parse)
+    return uniform_sample(inputs.source(), size, seed)

@@ -60,7 +60,7 @@ def fit(
         types = _fit_each_type(flow, inputs, options)
     first, *others = types.values()
     pooled = sum((gaps for gaps, _ in others), first[0])
-    whole = (pooled, fit_mixture(pooled.counts, options.components)) if others else first
+    whole = (pooled, fit_mixture(pooled, options.components)) if others else first
     return whole, {} if list(types) == [""] else types
 
 
@@ -110,7 +110,7 @@ def _fit_each_type(flow: Flow, inputs: Inputs, options: FitOptions) -> dict[str,
                 "Run `wikiflow run intertime` on it first, or name the column of gaps with --column."
             )
     types = histograms.intertimes(flow, inputs, options.column)
-    return {label: (gaps, fit_mixture(gaps.counts, options.components)) for label, gaps in types.items()}
+    return {label: (gaps, fit_mixture(gaps, options.components)) for label, gaps in types.items()}
 
 
 @contextmanager

@@ -19,10 +19,11 @@ typedef struct {
     Span trusted;
     long long began; /* for a W3C log with no date column: its #Date */
     LastStamp last_stamp;
+    Line line;
     Column *outputs[OUTPUTS]; /* NULL where not asked for */
     bool any_text, needs_timer;
     Table *hits, *rejects;
-    size_t outcomes[OUTCOMES], nul_bytes, fractional;
+    size_t outcomes[OUTCOMES], newlines, nul_bytes, fractional;
 } Scan;
 
 static size_t utf8_size(const uint8_t *at, const uint8_t *end) {
@@ -155,23 +156,23 @@ static inline Outcome scan_line(Scan *scan, Span text) {
     if (text.start == text.end) return BLANK;
     if (*text.start == '#') return HEADER;
 
-    Line line;
+    Line *line = &scan->line;
     Client client;
-    for (int role = 0; role < (scan->any_text || scan->json ? ROLES : REQUEST); role++) line.roles[role] = (Span){0};
-    if (scan->json) read_json(text, scan->fields, scan->field_count, &scan->last_stamp, &line);
-    else read_template(text, scan->fields, scan->field_count, &scan->last_stamp, &line);
+    if (scan->any_text || scan->json) *line = (Line){0};
+    if (scan->json) read_json(text, scan->fields, scan->field_count, &scan->last_stamp, line);
+    else read_template(text, scan->fields, scan->field_count, &scan->last_stamp, line);
 
-    Span logger = line.roles[ACCESS_LOGGER];
+    Span logger = line->roles[ACCESS_LOGGER];
     if (logger.start && (span_size(logger) < 15 || memcmp(logger.start, "http.log.access", 15))) return NOTICE;
-    if (!find_time(scan, &line) || (scan->needs_timer && !line.roles[TIMER].start)) return BAD_LAYOUT;
-    Outcome outcome = find_client(scan, &line, text.end, &client);
-    if (outcome == HIT) add_hit(scan, &line, &client);
+    if (!find_time(scan, line) || (scan->needs_timer && !line->roles[TIMER].start)) return BAD_LAYOUT;
+    Outcome outcome = find_client(scan, line, text.end, &client);
+    if (outcome == HIT) add_hit(scan, line, &client);
     return outcome;
 }
 
-static void add_reject(Scan *scan, Span text, Outcome outcome, size_t line, size_t offset, bool finished) {
+static void add_reject(Scan *scan, Span text, Outcome outcome, size_t offset, bool finished) {
     Column *columns = scan->rejects->columns;
-    column_add_int(&columns[0], (int64_t)line);
+    column_add_int(&columns[0], (int64_t)scan->newlines);
     column_add_int(&columns[1], (int64_t)offset);
     column_add_int(&columns[2], outcome - BAD_LAYOUT);
     column_add_int(&columns[3], finished);
@@ -195,7 +196,6 @@ static inline const uint8_t *line_end(const uint8_t *at, const uint8_t *end) {
 }
 
 static void scan_lines(Scan *scan, const uint8_t *data, const uint8_t *end) {
-    size_t line = 0;
     for (const uint8_t *at = data; at < end;) {
         if (unlikely(!*at)) {
             scan->nul_bytes++, at++;
@@ -205,8 +205,8 @@ static void scan_lines(Scan *scan, const uint8_t *data, const uint8_t *end) {
         bool finished = *text.end == '\n';
         Outcome outcome = scan_line(scan, text);
         scan->outcomes[outcome]++;
-        if (unlikely(outcome >= BAD_LAYOUT)) add_reject(scan, text, outcome, line, (size_t)(at - data), finished);
-        line += finished;
+        if (unlikely(outcome >= BAD_LAYOUT)) add_reject(scan, text, outcome, (size_t)(at - data), finished);
+        scan->newlines += finished;
         at = text.end + finished;
     }
     if (scan->outputs[NOT_IPV4]) pad_with_empty_texts(scan->outputs[NOT_IPV4], scan->outcomes[HIT]);
@@ -260,9 +260,9 @@ static PyObject *export(Scan *scan) {
     if (!hits) return NULL;
     PyObject *rejects = table_export(scan->rejects);
     scan->rejects = NULL;
-    return Py_BuildValue("NN(nnnnnnnn)", hits, rejects, outcomes[HIT], outcomes[BLANK], outcomes[HEADER], outcomes[NOTICE],
+    return Py_BuildValue("NN(nnnnnnnnn)", hits, rejects, outcomes[HIT], outcomes[BLANK], outcomes[HEADER], outcomes[NOTICE],
                          outcomes[NO_CLIENT], outcomes[BAD_LAYOUT] + outcomes[BAD_CLIENT] + outcomes[BAD_FORWARDED],
-                         scan->nul_bytes, scan->fractional);
+                         scan->newlines, scan->nul_bytes, scan->fractional);
 }
 
 static PyObject *scan(PyObject *module, PyObject *args) {

@@ -19,27 +19,35 @@ typedef struct {
 
 static inline bool is_ipv4(const Client *client) { return client->kind == ADDRESS && client->address >> 32 == 0xFFFF; }
 
+/* A bit for each of eight bytes that is not a digit. */
+static inline uint32_t non_digits(const uint8_t *bytes) {
+    const uint64_t each = 0x0101010101010101;
+    uint64_t word = load64(bytes) ^ '0' * each;
+    return (uint32_t)(((((word & 0x7F * each) + 0x76 * each) | word) & 0x80 * each) * 0x0002040810204081 >> 56);
+}
+
 /* Bytes up to `limit` may be read. Octets are taken without branches, since their lengths are random. */
-static inline bool parse_ipv4(Span text, const uint8_t *limit, Address *address) {
+static inline __attribute__((always_inline)) bool parse_ipv4(Span text, const uint8_t *limit, Address *address) {
     static const uint32_t smallest[] = {256, 0, 10, 100}; /* by length: a leading zero could mean octal */
-    size_t size = span_size(text), at = 0;
+    size_t size = span_size(text);
     if (size < 7 || size > 15) return false;
-    uint8_t padded[16] = {0};
-    const uint8_t *bytes = limit - text.start >= 16 ? text.start : memcpy(padded, text.start, size);
-    uint32_t number = 0, wrong = 0;
-    for (int i = 0; i < 4; i++) {
-        uint32_t word;
+    uint8_t padded[16];
+    const uint8_t *bytes = text.start;
+    if (limit - bytes < 16) bytes = memcpy(memset(padded, 0, 16), bytes, size);
+    uint32_t stops = non_digits(bytes) | non_digits(bytes + 8) << 8 | ~0u << size, number = 0, at = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++, stops &= stops - 1) {
+        uint32_t word, stop = (uint32_t)__builtin_ctz(stops), digits = stop - at;
+        if (digits > 3) return false;
         memcpy(&word, bytes + at, 4);
-        word ^= 0x30303030;
-        uint32_t digits = (uint32_t)__builtin_ctz((((word + 0x76767676) | word) & 0x808080) | 0x80000000) / 8;
-        word <<= 8 * (3 - digits);
+        word = (word & 0x0F0F0F) << 8 * (3 - digits); /* hundreds, tens and ones, a byte each */
         uint32_t octet = (word & 255) * 100 + (word >> 8 & 255) * 10 + (word >> 16 & 255);
-        wrong |= (octet > 255) | (octet < smallest[digits]) | (i < 3 && bytes[at + digits] != '.');
+        if (unlikely(octet > 255 || octet < smallest[digits] || (i < 3 ? bytes[stop] != '.' : stop != size))) return false;
         number = number << 8 | octet;
-        at += digits + 1;
+        at = stop + 1;
     }
     *address = IPV4_MAPPED | number;
-    return !wrong && at == size + 1;
+    return true;
 }
 
 static inline bool parse_ipv6(Span text, Address *address) {

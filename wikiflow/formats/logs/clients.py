@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from wikiflow.formats.logs.networks import Network, address_number
@@ -40,8 +41,10 @@ class Prefixes(NamedTuple):
 
 
 def client_texts(ipv4: pl.Series, not_ipv4: pl.Series, ipv4_suffix: str = "") -> pl.Series:
-    halves = [_octet_pairs(".").gather(ipv4 // 65536), _octet_pairs(ipv4_suffix).gather(ipv4 % 65536)]
-    return (halves[0] + halves[1]).zip_with(not_ipv4 == "", not_ipv4).alias("ip")
+    numbers = ipv4.to_numpy().astype(np.uint32)
+    texts = _octet_pairs(".").gather(numbers >> 16) + _octet_pairs(ipv4_suffix).gather(numbers & 0xFFFF)
+    is_ipv4 = not_ipv4 == ""
+    return (texts if is_ipv4.all() else texts.zip_with(is_ipv4, not_ipv4)).alias("ip")
 
 
 @cache

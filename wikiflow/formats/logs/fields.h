@@ -48,9 +48,10 @@ static inline bool take_stamp(Span *text, LastStamp *last, Time *time) {
 
 /* Whether `literal` stands at `at`. The line may end within it, though not before it. */
 static inline bool stands_at(const uint8_t *at, const uint8_t *end, Span literal) {
-    if (at == end) return literal.start == literal.end;
-    for (; literal.start < literal.end && at < end; at++)
-        if (*at != *literal.start++) return false;
+    if (literal.start == literal.end) return true;
+    if (at == end || *at != *literal.start) return false;
+    while (++literal.start < literal.end && ++at < end)
+        if (*at != *literal.start) return false;
     return true;
 }
 
@@ -82,14 +83,15 @@ static const uint8_t *name_end(const uint8_t *at, const uint8_t *end, Span liter
     return end;
 }
 
+/* Sets the role of every field, found or not, and no other. */
 static inline void read_template(Span text, const Field *fields, size_t count, LastStamp *last, Line *line) {
     const uint8_t *at = text.start, *end = text.end;
-    line->cut_short = true;
-    for (const Field *field = fields; field < fields + count; field++) {
+    const Field *field = fields;
+    for (; field < fields + count; field++) {
         const uint8_t *stop = at;
         if (field->shape == STAMP) {
             Span rest = {at, end};
-            if (!take_stamp(&rest, last, &line->time)) return;
+            if (!take_stamp(&rest, last, &line->time)) break;
             stop = rest.start;
         } else if (field->shape != NOTHING) {
             if (end - at > 1 && *at == '-' && field->text.start < field->text.end && stands_at(at + 1, end, field->text))
@@ -99,13 +101,14 @@ static inline void read_template(Span text, const Field *fields, size_t count, L
             else stop = word_end(at, end, field);
         }
         if (!stands_at(stop, end, field->text)) {
-            if (field->role == BYTES) line->roles[BYTES] = (Span){at, stop}; /* where the common format ends */
-            return;
+            if (field->role == BYTES) line->roles[field++->role] = (Span){at, stop}; /* the common format's end */
+            break;
         }
         line->roles[field->role] = (Span){at, stop};
         at = (size_t)(end - stop) > span_size(field->text) ? stop + span_size(field->text) : end;
     }
-    line->cut_short = false;
+    line->cut_short = field < fields + count;
+    for (; field < fields + count; field++) line->roles[field->role] = (Span){0};
 }
 
 typedef struct {

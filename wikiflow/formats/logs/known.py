@@ -11,6 +11,7 @@ from wikiflow.core.options import nearest
 from wikiflow.formats.logs import w3c
 from wikiflow.formats.logs.layout import Field, Layout, Role, Shape
 from wikiflow.formats.logs.templates import VARIABLES, from_format_string, from_template
+from wikiflow.formats.reader import ReadOptions
 
 SYSLOG_PREFIX = r"(?:<\d+>)?(?:[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+) (?:\S+ )?[^\s:]+: "
 COMPOSE_PREFIX = r"[\w.-]+ +\| "
@@ -124,13 +125,12 @@ class Fit:
     rejected: int
 
 
-def best_fit(sample: bytes | bytearray, format: str | None, proxied: bool) -> Fit | None:
-    """The layout that reads most of the lines, among those that `format` allows. None if none reads any."""
-    name = _name(format)
-    if name in (None, "w3c") and (starting := w3c.starting_layout(sample)):
+def best_fit(sample: bytes | bytearray, options: ReadOptions) -> Fit | None:
+    """The layout that reads most of the lines, of those that --format allows; None if none reads any."""
+    if _name(options.format) in (None, "w3c") and (starting := w3c.starting_layout(sample)):
         return Fit(starting, read=1, rejected=0)
     best = None
-    for layout, sign in _candidates(sample, format, proxied):
+    for layout, sign in _candidates(sample, options.format, bool(options.trusted_proxy)):
         totals = layout.scan(sample)[2]
         fit = Fit(layout, totals.requests + totals.no_client, totals.rejected)
         if fit.read > (best.read if best else 0) and re.search(f"(?m)^{sign}".encode(), sample):

@@ -60,6 +60,7 @@ class Totals(NamedTuple):
     notices: int
     no_client: int
     rejected: int
+    newlines: int
     nul_bytes: int
     fractional: int
 

@@ -1,12 +1,20 @@
 """Scanning a stretch of a log into a batch, and accounting for every line that is not a request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from wikiflow.core.arrow import to_frame
-from wikiflow.core.counters import BAD_RECORDS, RECORDS_READ, BadLimit, count, report_bad, total
+from wikiflow.core.counters import (
+    BAD_RECORDS,
+    RECORDS_READ,
+    BadLimit,
+    count,
+    current_tally,
+    report_bad,
+    total,
+)
 from wikiflow.core.errors import InputError
 from wikiflow.formats.logs.known import COMPOSE_PREFIX, SYSLOG_PREFIX
 from wikiflow.formats.logs.layout import Layout, Totals
@@ -64,16 +72,16 @@ class Lines:
     layout: Layout
     file_name: str
     offset: int
-    first_line: int | None  # unknown to a task that starts in the middle of a file
+    first_line: Callable[[], int] = int  # costly; 0 for a task that starts in the middle of a file
     whole_file: bool = False
 
-    def requests(self, columns: Sequence[str], trusted: bytes) -> pl.DataFrame:
-        """Counts every line."""
+    def requests(self, columns: Sequence[str], trusted: bytes) -> tuple[pl.DataFrame, int]:
+        """Counts every line. Also gives the number of newlines."""
         requests, rejects, totals = self.layout.scan(self.data, columns, trusted)
         _count(totals)
         if totals.rejected:
             self._report(to_frame(rejects).with_columns(kind=_kind()), totals)
-        return to_frame(requests)
+        return to_frame(requests), totals.newlines
 
     def malformed(self) -> pl.DataFrame:
         """Counts nothing."""
@@ -101,26 +109,25 @@ class Lines:
         return InputError("\n".join([problem, *shown, advice]))
 
     def _shown(self, malformed: pl.DataFrame) -> Iterator[tuple[str, str]]:
+        first = self.first_line()
         for line, offset, text in malformed.head(SHOWN_LINES).select("line", "offset", "text").iter_rows():
-            place = (
-                f"byte {self.offset + offset:,}"
-                if self.first_line is None
-                else f"line {self.first_line + line}"
-            )
-            yield (
-                f"{self.file_name}, {place}",
-                text[:SHOWN_CHARACTERS] + "..." * (len(text) > SHOWN_CHARACTERS),
-            )
+            place = f"line {first + line}" if first else f"byte {self.offset + offset:,}"
+            start = text[:SHOWN_CHARACTERS] + "..." * (len(text) > SHOWN_CHARACTERS)
+            yield f"{self.file_name}, {place}", start
 
 
 def _count(totals: Totals) -> None:
-    count(RECORDS_READ, totals.lines)
-    count(BLANK, totals.blank)
-    count(HEADERS, totals.headers)
-    count(NOTICES, totals.notices)
-    count(NO_CLIENT, totals.no_client)
-    count(NUL_BYTES, totals.nul_bytes)
-    count(FRACTIONAL_TIMES, totals.fractional)
+    current_tally().add(
+        {
+            RECORDS_READ: totals.lines,
+            BLANK: totals.blank,
+            HEADERS: totals.headers,
+            NOTICES: totals.notices,
+            NO_CLIENT: totals.no_client,
+            NUL_BYTES: totals.nul_bytes,
+            FRACTIONAL_TIMES: totals.fractional,
+        }
+    )
 
 
 def require_requests() -> None:

@@ -59,20 +59,20 @@ class Quoted:
     def __init__(self, text: bytearray, separator: bytes) -> None:
         data = np.frombuffer(text, np.uint8)
         self._separators, self._line_feeds, quotes = (
-            _bits(data, byte) for byte in (separator[0], LINE_FEED, QUOTE)
+            bits_of(data, byte) for byte in (separator[0], LINE_FEED, QUOTE)
         )
         self._inside = _running_parity(quotes)
         self.openings: Integers | None = None  # of the quoted fields, if there are stray quotes too
         before = after = self._separators | self._line_feeds | quotes
         if b"\r" in text:
-            after = after | _bits(data, RETURN) & _next(self._line_feeds)
+            after = after | bits_of(data, RETURN) & _next(self._line_feeds)
         misplaced = quotes & (self._inside & ~_previous(before) | ~self._inside & ~_next(after))
         if misplaced.any() or self._inside[-1] >> 63:
             fields = quoted_field(separator).finditer(text)
             edges = np.fromiter((edge for one in fields for edge in (one.start(), one.end() - 1)), np.int64)
             turns = np.zeros(len(data), np.uint8)
             turns[edges] = 1
-            self._inside, self.openings = _running_parity(_bits(turns, 1)), edges[0::2]
+            self._inside, self.openings = _running_parity(bits_of(turns, 1)), edges[0::2]
 
     def marks(self) -> Integers:
         """The separators and line feeds outside quotes."""
@@ -83,7 +83,7 @@ class Quoted:
         return _positions(hidden if hidden.any() else hidden[:0])
 
 
-def _bits(data: Bytes, byte: int) -> Bits:
+def bits_of(data: Bytes, byte: int) -> Bits:
     packed = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
     for start in range(0, len(data), SCAN_BYTES):
         part = np.packbits(data[start : start + SCAN_BYTES] == byte, bitorder="little")
@@ -106,13 +106,13 @@ def _running_parity(bits: Bits) -> Bits:
 
 def _previous(bits: Bits) -> Bits:
     """Set where the position before is, and at the start."""
-    shifted = bits << 1
+    shifted = bits << np.uint64(1)
     shifted[1:] |= bits[:-1] >> 63
     shifted[0] |= 1
     return shifted
 
 
 def _next(bits: Bits) -> Bits:
-    shifted = bits >> 1
+    shifted = bits >> np.uint64(1)
     shifted[:-1] |= bits[1:] << 63
     return shifted

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from wikiflow.core.counters import RECORDS_READ, Tally, count
-from wikiflow.core.slices import Slices
+from wikiflow.core.slices import Bytes, Integers, Slices
 from wikiflow.core.source import Source
 from wikiflow.formats.reader import Reader, Select
 from wikiflow.formats.tables.delimited import DelimitedParser, DelimitedReader
 from wikiflow.formats.tables.fields import Records, is_utf8
 from wikiflow.formats.tables.lines import LineSource, Origin, Text
-from wikiflow.formats.tables.quoting import LINE_FEED, SCAN_BYTES
+from wikiflow.formats.tables.quoting import LINE_FEED, bits_of
 
 
 def unparsed_rows(readers: list[Reader]) -> tuple[Source, Callable[[pl.DataFrame], pl.DataFrame]] | None:
-    """A source with each row in one cell, and what parses those cells. None for any other kind of input."""
+    """A source for `uniform_sample`, and the mapper that parses its sample. None for other inputs."""
     own = [reader for reader in readers if isinstance(reader, DelimitedReader) and reader.layout.exact]
     if len(own) < len(readers) or len({reader.layout for reader in own}) > 1:
         return None
@@ -34,26 +36,44 @@ def unparsed_rows(readers: list[Reader]) -> tuple[Source, Callable[[pl.DataFrame
     return LineSource([replace(part, parser=cutter) for part in source.parts]), parse
 
 
+class _Lines:
+    """Stands in for a batch of lines. They are only counted, and a line is looked for when it is picked."""
+
+    def __init__(self, data: Bytes, line_feeds: NDArray[np.uint64]) -> None:
+        self._data, self._line_feeds = data, line_feeds  # a bit for each byte
+        self._up_to = np.bitwise_count(line_feeds).cumsum(dtype=np.int64)
+        self.height = int(self._up_to[-1])
+
+    def __getitem__(self, rows: Integers) -> pl.DataFrame:
+        starts = np.where(rows > 0, self._ends(np.maximum(rows - 1, 0)) + 1, 0)
+        return _frame(Slices(self._data, starts, self._ends(rows)))
+
+    def _ends(self, rows: Integers) -> Integers:
+        places = np.searchsorted(self._up_to, rows, side="right")
+        words = self._line_feeds[places]
+        earlier = rows - self._up_to[places] + np.bitwise_count(words)
+        for passed in range(earlier.max(initial=0)):
+            words &= words - (earlier > passed)  # clears the lowest bit
+        ends: Integers = 64 * places + np.bitwise_count((words - 1) & ~words)
+        return ends
+
+
 @dataclass(frozen=True)
 class _RowCutter(DelimitedParser):
-    def __call__(self, text: Text) -> pl.DataFrame:
-        rows = self._plain_rows(text.data) or self._checked_rows(text)
-        return rows.to_series(checked=False).to_frame("row")
+    def __call__(self, text: Text) -> Any:
+        return self._plain_lines(text.data) or _frame(self._checked_rows(text))
 
-    def _plain_rows(self, data: bytearray) -> Slices | None:
+    def _plain_lines(self, text: bytearray) -> _Lines | None:
         """None if quotes may hide line feeds, or if there is a sign of damage."""
-        array, found, separators = np.frombuffer(data, np.uint8), [], 0
-        if not data or b'"' in data or not is_utf8(array):
+        data = np.frombuffer(text, np.uint8)
+        if b'"' in text or not is_utf8(data):
             return None
-        for start in range(0, len(array), SCAN_BYTES):
-            piece = array[start : start + SCAN_BYTES]
-            found.append(np.flatnonzero(piece == LINE_FEED) + start)
-            separators += int(np.count_nonzero(piece == self.layout.separator[0]))
-        ends = np.concatenate(found)
-        if separators != len(ends) * (len(self.layout.names) - 1):
+        lines = _Lines(data, bits_of(data, LINE_FEED))
+        separators = np.bitwise_count(bits_of(data, self.layout.separator[0])).sum()
+        if separators != lines.height * (len(self.layout.names) - 1):
             return None
-        count(RECORDS_READ, len(ends))
-        return Slices(array, np.concatenate([[0], ends[:-1] + 1]), ends)
+        count(RECORDS_READ, lines.height)
+        return lines
 
     def _checked_rows(self, text: Text) -> Slices:
         records = Records(text, self.layout.separator, len(self.layout.names), quotes=True)
@@ -61,3 +81,7 @@ class _RowCutter(DelimitedParser):
         records.reject_undecodable()
         records.reject_uneven()
         return records.whole()
+
+
+def _frame(rows: Slices) -> pl.DataFrame:
+    return rows.to_series(checked=False).to_frame("row")

@@ -1,0 +1,214 @@
+"""Cutting a log into splits and chunks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import polars as pl
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.formats.blocks import Block, after_last_line, read_blocks
+from wikiflow.formats.compression import Content
+from wikiflow.formats.logs._scan import count_newlines
+from wikiflow.formats.logs.clock import placed_in_zone
+from wikiflow.formats.logs.known import best_fit
+from wikiflow.formats.logs.layout import TEXT_COLUMNS, Layout
+from wikiflow.formats.logs.lines import Lines
+from wikiflow.formats.logs.w3c import W3CLayout
+from wikiflow.formats.reader import ReadOptions
+
+SAMPLE_BYTES = 1 << 16
+_NUL_RUN = bytes(16)  # the scanner ends a line at this many
+_SEARCH_BYTES = 1 << 20
+_CACHED_BYTES = 2 << 20  # a larger block leaves the processor's cache between reading and scanning
+_ROW_BYTES = 24  # of a client and a time
+_MOST_BLOCKS_A_CHUNK = 10
+
+
+@dataclass(frozen=True)
+class LogFile:
+    content: Content
+    options: ReadOptions
+    layout: Layout | None  # None while no request has been seen
+    line_bytes: int  # the mean, at its start
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a job asks of each line."""
+
+    columns: Mapping[str, str]
+    trusted: bytes
+    timezone: str | None
+
+    def scan(self, lines: Lines) -> tuple[pl.DataFrame, int]:
+        zoned = ["zoned"] if self.timezone and "timestamp" in self.columns.values() else []
+        return lines.requests([*dict.fromkeys(self.columns.values()), *zoned], self.trusted)
+
+    def batch(self, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        rows = pl.concat(scanned)
+        if self.timezone and "zoned" in rows and rows["zoned"].min() == 0:
+            rows = rows.with_columns(placed_in_zone(rows["timestamp"], rows["zoned"], self.timezone))
+        return pl.DataFrame({name: rows[column] for name, column in self.columns.items()})
+
+    def parse(self, sections: Sequence[Lines]) -> pl.DataFrame:
+        return self.batch([self.scan(lines)[0] for lines in sections])
+
+
+@dataclass(frozen=True)
+class _LineNumbers:
+    """The line numbers of a file whose ranges are scanned in any order. Only a message needs one."""
+
+    content: Content
+    scanned: dict[int, tuple[int, int]] = field(default_factory=dict)  # by start: the end, and the newlines
+
+    def after(self, start: int, newlines: int) -> int:
+        """The number of the line that many after the one at `start`. Unscanned ranges are read for it."""
+        known = [(first, *rest) for first, rest in sorted(self.scanned.copy().items()) if first < start]
+        at, number = 0, 1 + newlines
+        for first, end, within in [*known, (start, start, 0)]:
+            if at < first:
+                blocks = read_blocks(self.content, _SEARCH_BYTES, len, at, first)
+                number += sum(count_newlines(block.data) for block in blocks)
+            at, number = end, number + within
+        return number
+
+
+@dataclass(frozen=True)
+class LogSplit:
+    file: LogFile  # its layout is the one in force at `start`
+    wanted: Wanted
+    start: int = 0
+    end: int | None = None
+
+    @property
+    def size(self) -> int:
+        return (self.file.content.size if self.end is None else self.end) - self.start
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        layout = self.file.layout
+        steady = layout and not isinstance(layout, W3CLayout)
+        if steady and self.file.content.seekable and self.size > chunk_bytes:
+            return self._ranges(chunk_bytes)
+        return self._streamed(chunk_bytes)
+
+    def _ranges(self, block_bytes: int) -> Iterator[Chunk]:
+        """Chunks that do their own reading. A line is long and its row short, so each has several blocks."""
+        self._check_forwards(self.file.layout)
+        narrow = TEXT_COLUMNS.keys().isdisjoint(self.wanted.columns.values())
+        blocks = min(self.file.line_bytes // _ROW_BYTES + 1, _MOST_BLOCKS_A_CHUNK) if narrow else 1
+        numbers = None if self.start else _LineNumbers(self.file.content)
+        for part in self.cut(blocks * block_bytes):
+            yield Chunk(partial(part._read_and_parse, min(block_bytes, _CACHED_BYTES), numbers), part.size)
+
+    def _read_and_parse(self, block_bytes: int, numbers: _LineNumbers | None) -> pl.DataFrame:
+        scanned, newlines = [], 0
+        for block in self._blocks(block_bytes):
+            first_line = partial(numbers.after, self.start, newlines) if numbers else _known(0)
+            lines = Lines(
+                block.data, self.file.layout or Layout(""), self.file.content.name, block.offset, first_line
+            )
+            requests, more = self.wanted.scan(lines)
+            scanned.append(requests)
+            newlines += more
+            del block, lines  # so that the buffer can be used again
+        if numbers:
+            numbers.scanned[self.start] = self.start + self.size, newlines
+        return self.wanted.batch(scanned)
+
+    def _streamed(self, block_bytes: int) -> Iterator[Chunk]:
+        layout, line, name = self.file.layout, 0 if self.start else 1, self.file.content.name
+        for block in self._blocks(block_bytes if layout else max(block_bytes, SAMPLE_BYTES)):
+            layout = layout or self._layout_in(block, line)
+            sections = []
+            for data, offset, in_force in _sections(block, layout or Layout(""), name):
+                whole_file = block.last and self.end is None and not offset and data is block.data
+                sections.append(Lines(data, in_force, name, offset, _known(line), whole_file))
+                line = line and line + count_newlines(data)
+            layout = layout and sections[-1].layout
+            self._check_forwards(layout)
+            yield Chunk(partial(self.wanted.parse, sections), block.stored_bytes)
+            del block, data, sections
+
+    def cut(self, split_bytes: int) -> Iterator["LogSplit"]:
+        """For a plain file."""
+        start, file = self.start, self.file
+        for end, layout in self._cuts(split_bytes):
+            if end < self.start + self.size:
+                yield replace(self, file=file, start=start, end=end)
+                start, file = end, replace(file, layout=layout)
+        yield replace(self, file=file, start=start)
+
+    def _cuts(self, split_bytes: int) -> Iterator[tuple[int, Layout | None]]:
+        """Starts of lines, with the layout in force there."""
+        layout, content, start = self.file.layout, self.file.content, self.start
+        if isinstance(layout, W3CLayout):  # only reading it all shows its headers
+            for block in self._blocks(min(split_bytes, _SEARCH_BYTES)):
+                if block.offset - start >= split_bytes:
+                    yield (start := block.offset), layout
+                layout = _sections(block, layout, content.name)[-1][2]
+        elif layout:
+            with content.open() as stream:
+                while (start := start + split_bytes) < self.start + self.size:
+                    stream.seek(start)
+                    rest_of_line = stream.readline(_SEARCH_BYTES)
+                    start += len(rest_of_line)
+                    if rest_of_line.endswith(b"\n"):
+                        yield start, layout
+
+    def _blocks(self, block_bytes: int) -> Iterator[Block]:
+        return read_blocks(self.file.content, block_bytes, _after_last_record, self.start, self.end)
+
+    def _layout_in(self, block: Block, line: int) -> Layout | None:
+        if fit := best_fit(block.data, self.file.options):
+            return fit.layout
+        unknown = Layout(self.file.options.format or "")
+        lines = Lines(block.data, unknown, self.file.content.name, block.offset, _known(line))
+        if (malformed := lines.malformed()).height:
+            raise lines.unknown_format(malformed)
+        return None
+
+    def _check_forwards(self, layout: Layout | None) -> None:
+        if self.wanted.trusted and layout and layout.fields and not layout.forwards:
+            raise UsageError(
+                f"{self.file.content.name}: --trusted-proxy needs X-Forwarded-For, and this log "
+                f"(format {layout.name}) shows none. If it has one, give its format string with --format."
+            )
+
+
+def _known(line: int) -> Callable[[], int]:
+    return partial(int, line)
+
+
+def _after_last_record(data: bytearray) -> int:
+    """The NULs that copytruncate leaves can be as long as the old log, so they are passed on in blocks."""
+    return len(data) if data.endswith(_NUL_RUN) else after_last_line(data)
+
+
+def _sections(block: Block, layout: Layout, name: str) -> list[tuple[bytearray, int, Layout]]:
+    """Each stretch of one layout, with its offset. The last one's layout holds for the next block."""
+    changes = [(0, layout), *(layout.changes(block.data, name) if isinstance(layout, W3CLayout) else ())]
+    if len(changes) == 1:
+        return [(block.data, block.offset, layout)]
+    ends = [start for start, _ in changes[1:]] + [len(block.data)]
+    return [
+        (block.data[start:end], block.offset + start, in_force)
+        for (start, in_force), end in zip(changes, ends, strict=True)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class LogSource(Source):
+    wholes: Sequence[LogSplit]
+
+    @property
+    def size(self) -> int:
+        return sum(whole.size for whole in self.wholes)
+
+    def splits(self, split_bytes: int | None) -> Sequence[Split]:
+        return [
+            split
+            for whole in self.wholes
+            for split in (whole.cut(split_bytes) if split_bytes and whole.file.content.seekable else [whole])
+        ]
