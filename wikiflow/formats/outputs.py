@@ -50,7 +50,7 @@ _UNWRITABLE = {".7z", ".xz", ".zip", ".lz4", ".xls", ".xlsx", ".ods", ".json", "
 
 
 def output_format(name: str) -> tuple[str, str | None]:
-    """The extensions of an output's format and compression. Raises UsageError for one that can't be written."""
+    """The extensions of an output's format and compression. Raises UsageError if they can't be written."""
     stem, extension = os.path.splitext(name.lower())
     compression = extension if extension in CODECS else None
     if compression:

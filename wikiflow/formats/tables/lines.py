@@ -253,7 +253,7 @@ class LineSource(Source):
         room = 0
         for whole in self.parts:
             for part in whole.divided(split_bytes) if split_bytes else [whole]:
-                if part.size >= min(room, SMALL_FILE_BYTES):
+                if not gathered or part.size >= min(room, SMALL_FILE_BYTES):
                     gathered.append([])
                     room = split_bytes or GATHERED_BYTES
                 gathered[-1].append(part)

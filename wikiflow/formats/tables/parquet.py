@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -34,7 +34,7 @@ class _File:
     def of(cls, content: Content) -> "_File":
         if content.seekable:
             return cls(content)
-        copy = tempfile.NamedTemporaryFile(prefix="wikiflow-")  # noqa: SIM115 (it lasts as long as this object)
+        copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
         with content.open() as stream:
             shutil.copyfileobj(stream, copy)
         copy.flush()
@@ -45,8 +45,7 @@ class _File:
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        with ExitStack() as stack:
-            stream = stack.enter_context(open(self.copy.name, "rb") if self.copy else self.content.open())
+        with nullcontext(self.copy) if self.copy else self.content.open() as stream:
             try:
                 yield pq.ParquetFile(
                     stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True

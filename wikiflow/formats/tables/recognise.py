@@ -51,7 +51,7 @@ def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Read
 
 
 def recognise_like(earlier: Reader, content: Content, head: bytes, options: ReadOptions) -> Reader | None:
-    """A table with the same header as the input before it. Among thousands of files, this saves most of the time."""
+    """A table with the header of the input before it. Over thousands of files, this saves much time."""
     if (
         not isinstance(earlier, DelimitedReader)
         or options.columns

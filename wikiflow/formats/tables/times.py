@@ -104,7 +104,7 @@ def _from_digits(matrix: Bytes, places: tuple[int, ...]) -> Integers:
     digits -= ord("0")
     valid = np.ones(len(matrix), np.bool_)
     if digits.max(initial=0) > 9:
-        valid = ~(digits > 9).view(np.uint16).any(axis=0)
+        valid &= ~(digits > 9).view(np.uint16).any(axis=0)
     pairs *= 10 * 256 + 1  # the high byte becomes tens * 10 + units
     pairs >>= 8
     return _civil(pairs[0] * 100 + pairs[1], pairs[2], pairs[3], pairs[4], pairs[5], pairs[6], valid)
@@ -149,7 +149,8 @@ def _with_endings(clock: Integers, endings: Slices, style: TimeStyle) -> Integer
     places = texts.replace_strict(
         kinds, pl.int_range(len(kinds), eager=True), return_dtype=pl.Int64
     ).to_numpy()
-    shifts, zones = (values.take(places) for values in _endings(kinds))
+    shifts, zones = _endings(kinds)
+    shifts, zones = shifts.take(places), zones.take(places)
     return _from_wall_clock(np.where(valid & (shifts != INVALID), clock + shifts, INVALID), zones, style)
 
 

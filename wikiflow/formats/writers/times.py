@@ -40,7 +40,8 @@ def format_times(times: pl.Series) -> pl.Series:
 
 
 def _column(rows: Bytes, place: int, dtype: Any) -> NDArray[Any]:
-    return rows[:, place : place + np.dtype(dtype).itemsize].view(dtype)[:, 0]
+    column: NDArray[Any] = rows[:, place : place + np.dtype(dtype).itemsize].view(dtype)[:, 0]
+    return column
 
 
 def _digits(numbers: NDArray[Any], width: int) -> Bytes:
