@@ -74,7 +74,9 @@ class Keys:
 
 
 def _is_account_id(ids: pl.Series) -> pl.Series:
-    is_id = ids > 0 if ids.dtype.is_numeric() else (ids != "0") & (ids != "-1")
+    is_id = ids > 0 if ids.dtype.is_numeric() else ids >= "1"
+    if not ids.dtype.is_numeric() and not is_id.all():
+        is_id = ~ids.is_in(["0", "-1", "0.0", "-1.0"])  # pandas writes ids with gaps as floats
     return is_id.fill_null(False) if ids.has_nulls() else is_id
 
 
