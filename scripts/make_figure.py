@@ -1,6 +1,7 @@
 """Draws docs/intertimes.png, the README's picture. Its data are simulated, not measured.
 
-The gaps are seeded draws from the mixtures that Halfaker et al. 2015 fitted to Wikipedia edits and AOL searches.
+The gaps are seeded draws from the mixtures that Halfaker et al. 2015 fitted to Wikipedia edits and to
+AOL searches.
 """
 
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 GAPS = 100_000
 # Each component's weight, and its mean and deviation in log2 seconds.
@@ -34,3 +36,4 @@ if __name__ == "__main__":
         subprocess.run(
             [sys.executable, "-m", "wikiflow", "plot", gaps.name, "-o", picture, "--overwrite"], check=True
         )
+    Image.open(picture).convert("RGB").quantize(128).save(picture, optimize=True)  # a third of the size

@@ -229,7 +229,8 @@ def test_days_hours_and_windows_follow_the_time_zone(tmp_path):
 
 
 def test_an_excludes_file_as_people_save_it(tmp_path):
-    rules = b"\xef\xbb\xbf10.0.0.0/8 # caf\xe9\r\n\r\n  # note\r\n\tBot.Example.COM. \r\n::FFFF:1.2.3.4\r\n163.com"
+    rules = b"\xef\xbb\xbf10.0.0.0/8 # caf\xe9\r\n\r\n  # note\r\n"
+    rules += b"\tBot.Example.COM. \r\n::FFFF:1.2.3.4\r\n163.com"
     log = write_log(
         tmp_path, "".join(map(line, ["10.9.9.9", "bot.example.com", "1.2.3.4", "163.com", "::1"]))
     )

@@ -11,7 +11,8 @@ from wikiflow.core.errors import InputError, UsageError
 
 MOMENT = datetime(2025, 10, 10, 13, 55, 36, tzinfo=UTC)
 ISO, UNIX = "2025-10-10T13:55:36", int(MOMENT.timestamp())
-HAPROXY = '[10/Oct/2025:13:55:36.000] web~ app/s1 10/0/30/69/109 200 2750 - - ---- 1/1/1/1/0 0/0 {a b} "GET / HTTP/1.1"'
+HAPROXY = "[10/Oct/2025:13:55:36.000] web~ app/s1 10/0/30/69/109 200 2750 "
+HAPROXY += '- - ---- 1/1/1/1/0 0/0 {a b} "GET / HTTP/1.1"'
 BALANCER = '10.0.0.1:80 0.000 0.001 0.000 200 200 34 366 "GET / HTTP/1.1" "curl" - -'
 W3C = "#Software: IIS\r\n#Fields: date time s-ip cs-method cs-uri-stem c-ip sc-status\r\n"
 
@@ -46,7 +47,8 @@ FORMATS = {
     "IIS": W3C + "2025-10-10 13:55:36 10.0.0.1 GET / 1.2.3.4 200\r\n",
     "IIS with no date": "#Date: 2025-10-10 00:00:01\n#Fields: time c-ip cs-method cs-uri-stem sc-status\n"
     "13:55:36 1.2.3.4 GET / 200\n",
-    "CloudFront": "#Version: 1.0\n#Fields: date time x-edge-location sc-bytes c-ip cs-method cs-uri-stem sc-status\n"
+    "CloudFront": "#Version: 1.0\n"
+    "#Fields: date time x-edge-location sc-bytes c-ip cs-method cs-uri-stem sc-status\n"
     "2025-10-10\t13:55:36\tLAX1\t392\t1.2.3.4\tGET\t/\t200\n",
     "ALB": f"h2 {ISO}.000000Z app/lb/50dc 1.2.3.4:2817 {BALANCER}\n",
     "ELB": f"{ISO}.000000Z lb 1.2.3.4:2817 {BALANCER}\n",
@@ -190,7 +192,7 @@ def test_the_format_says_whether_an_ipv6_address_ends_in_a_port(tmp_path):
     [
         (
             "Oct 10 13:55:30 lb haproxy[1]: Proxy web started.\n"
-            "Oct 10 13:55:30 lb haproxy[1]: 6.6.6.6:1 [10/Oct/2025:13:55:30.000] web/1: SSL handshake failure\n",
+            "Oct 10 13:55:30 lb haproxy[1]: 6.6.6.6:1 [10/Oct/2025:13:55:30.000] w/1: SSL failure\n",
             FORMATS["HAProxy"],
         ),
         (
@@ -199,7 +201,8 @@ def test_the_format_says_whether_an_ipv6_address_ends_in_a_port(tmp_path):
             FORMATS["Caddy"],
         ),
         (
-            "web-1  | /docker-entrypoint.sh: Configuration complete\nweb-1  | 2025/10/10 13:55:30 [notice] 1#1: start\n",
+            "web-1  | /docker-entrypoint.sh: Configuration complete\n"
+            "web-1  | 2025/10/10 13:55:30 [notice] 1#1: start\n",
             FORMATS["docker compose"],
         ),
     ],

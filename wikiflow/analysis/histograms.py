@@ -33,7 +33,7 @@ class Durations:
 
     @property
     def positive(self) -> int:
-        return round(self.counts.sum())
+        return round(float(self.counts.sum()))
 
     def __add__(self, other: "Durations") -> "Durations":
         whole_seconds = self.whole_seconds or other.whole_seconds
@@ -93,7 +93,7 @@ def with_numbers(batch: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 
 def tally(flow: Flow, rows: Node, counted: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
-    """`counted` turns a batch into `type`, other keys, and a number `n`. Those are added up over all batches."""
+    """`counted` turns a batch into `type`, other keys, and a number `n`. It is added up over batches."""
     return flow.collect(Step(rows, mapper=counted, reducer=_add_up, name="histogram"))
 
 

@@ -110,7 +110,7 @@ def draw_clients(figure: Figure, clients: Clients) -> None:
 
 def _span(all_durations: list[Durations], at_least: float) -> tuple[int, int]:
     """Whole doublings that hold all the data, and all the units from a second up to `at_least`."""
-    (filled,) = np.nonzero(sum(durations.counts for durations in all_durations))
+    (filled,) = np.nonzero(np.sum([durations.counts for durations in all_durations], axis=0))
     bounds = [-1, math.log2(at_least) + 1, *EDGES[filled], *EDGES[filled + 1]]
     return math.floor(min(bounds)), math.ceil(max(bounds))
 
@@ -217,9 +217,9 @@ def _note(axes: Axes, text: str) -> None:
     axes.set_title(text, loc="right", fontsize=8, fontweight="normal", color=FAINT)
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return np.format_float_positional(100 * share, precision=9, trim="-") + "%"
 
 
-def _short_number(number: float, _: int) -> str:
+def _short_number(number: float, _: float) -> str:
     return f"{number / 1e6:g}M" if number >= 1e6 else f"{number / 1e3:g}k" if number >= 1e3 else f"{number:g}"

@@ -98,7 +98,7 @@ def _draw(figure: "Figure", flow: Flow, inputs: Inputs, options: PlotOptions) ->
     else:
         raise UsageError(
             f"{first.name} is not the output of intertime, sessions or ipcount: its columns are "
-            f"{', '.join(first.schema)}. Run one of those on it first, or name a column of seconds with --column."
+            f"{', '.join(first.schema)}. Run one of those first, or name a column of gaps with --column."
         )
 
 

@@ -89,7 +89,9 @@ class Layout:
 @lru_cache(maxsize=256)
 def _needed_fields(layout: Layout, columns: tuple[str, ...], forwarded: bool) -> tuple[Field, ...]:
     """The scanner stops after the last of these, so damage further on in a line loses nothing."""
-    needed = {role for role in Role if Role.UNUSED < role < Role.REQUEST and role != Role.FORWARDED}
+    needed: set[Role] = {
+        role for role in Role if Role.UNUSED < role < Role.REQUEST and role != Role.FORWARDED
+    }
     needed |= {TEXT_COLUMNS[column] for column in columns if column in TEXT_COLUMNS}
     needed |= {Role.FORWARDED} if forwarded else set()
     needed |= {Role.REQUEST} if needed & {Role.METHOD, Role.URL} else set()
