@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from wikiflow.core.printing import printing_to_stderr
 from wikiflow.core.progress import Progress
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink
-from wikiflow.core.step import Node, Step
+from wikiflow.core.step import Flow, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import ReadOptions
@@ -24,10 +24,14 @@ from wikiflow.launch import checks, recording
 from wikiflow.launch.profiling import profiling
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
+from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.runners.local import LocalRunner
 from wikiflow.storage.files import find_files
 from wikiflow.storage.publish import Output, open_output
 from wikiflow.storage.run_records import dump_record, record_of
+
+if TYPE_CHECKING:
+    from wikiflow.launch.on_hadoop import HadoopRun
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Outcome:
     counters: dict[str, int]
     seconds: float
     skipped: bool = False  # the output was up to date, and the counters are its run's
+    commands: str | None = None  # all that a dry run gives
 
 
 def find_inputs(request: Request) -> Inputs:
@@ -54,6 +59,9 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
     if settings.if_changed and not request.output:
         raise UsageError("--if-changed needs an OUTPUT to compare with: give -o.")
     inputs = find_inputs(request)
+    if request.options(HadoopOptions).dry_run:
+        cluster = _on_hadoop(request, inputs, Progress())
+        return Outcome({}, 0.0, commands=cluster.rehearse(lambda: _last_step(request, cluster, inputs)))
     with closing(open_output(request.output)) as output, Tally(settings.max_bad).active() as tally:
         existing = output.existing()
         earlier = record_of(output.read_record(), existing)
@@ -88,13 +96,26 @@ def _run(
 ) -> dict[str, str]:
     """Write the job's rows, and return their columns' types."""
     settings = request.options(RunOptions)
-    with closing(LocalRunner(settings.budget(), progress)) as runner:
-        with user_code(f"The job {request.job.name}"):
-            last = request.job.build(runner, inputs, request.options(request.job.options))
-        last = _sampled_and_labelled(last, settings)
+    cluster = _on_hadoop(request, inputs, progress) if request.options(HadoopOptions).chosen else None
+    with closing(cluster or LocalRunner(settings.budget(), progress)) as runner:
+        last = _last_step(request, runner, inputs)
+        if cluster and (schema := cluster.write_folder(last, output)) is not None:
+            return schema
         with _counting_writer(last, output, settings, tally) as sink:
             runner.run(last, sink)
     return sink.schema
+
+
+def _on_hadoop(request: Request, inputs: Inputs, progress: Progress) -> "HadoopRun":
+    from wikiflow.launch.on_hadoop import HadoopRun  # a local run needn't load it
+
+    return HadoopRun(request, inputs, progress)
+
+
+def _last_step(request: Request, flow: Flow, inputs: Inputs) -> Node:
+    with user_code(f"The job {request.job.name}"):
+        last = request.job.build(flow, inputs, request.options(request.job.options))
+    return _sampled_and_labelled(last, request.options(RunOptions))
 
 
 def _sampled_and_labelled(last: Node, settings: RunOptions) -> Node:
@@ -126,7 +147,7 @@ def _counting_writer(
     last: Node, output: Output, settings: RunOptions, tally: Tally
 ) -> Iterator[_CountingSink]:
     if not isinstance(last, RecordStep):
-        writer = open_writer(output.open(), output.name, header=not settings.no_header)
+        writer = open_writer(output.open(), output.name, not settings.no_header, settings.budget().workers)
     elif last.has("getpath"):
         writer = open_pair_folder(output.folder(), output.name, last)
     else:
