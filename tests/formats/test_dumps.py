@@ -309,6 +309,16 @@ def test_parts_of_a_large_file_never_take_one_wiki_for_another(tmp_path):
         read(tmp_path / "file", split_bytes=30_000)
 
 
+def test_small_files_share_a_chunk_and_keep_their_own_wikis_and_names(tmp_path):
+    for number, wiki in enumerate("aabba"):
+        (tmp_path / str(number)).write_text(document(page(number=number), wiki))
+    (batch,) = parsed(inputs(tmp_path).source("page_id", "wiki"))
+    assert batch.rows() == list(enumerate("aabba"))
+    (tmp_path / "2").write_text("<mediawiki><page>")
+    with pytest.raises(InputError, match="/2, byte 17 of the XML"):
+        read(tmp_path)
+
+
 GOOD = document(page() * 3)
 
 

@@ -36,9 +36,12 @@ def words(text):
         ("a <!-- x {{ --> b __NOTOC__ <!-- y", "a b"),
         ("caf&eacute; a&nbsp;b &#955;&#x3BB; c&shy;d &amp;", "café a b λλ cd"),
         ("<nowiki>{{</nowiki> a <nowiki>b</nowiki> }} 1 < 2 > 0", "a b 1 2 0"),
+        ("a <table><td><math>x</math> y</td></table> b", "a b"),
+        ("<ref><ref/><math><ce/>" * 50_000 + "a", "a"),
         ("== a ==\n* b\n; c : d", "a b c d"),
         ("{{x|" * 90 + "}}" * 90 + " a", "a"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_markup(text, expected):
     assert words(prose(pl.Series([text]), ["Κατηγορία"]).item()) == expected.split()

@@ -7,23 +7,17 @@ import polars as pl
 
 MAX_NESTING = 100  # of templates or tables, as in MediaWiki; deeper ones leave their names behind
 
+# Those of one group don't hold each other, so any of its end tags can end one: that keeps the search linear.
 _NOT_PROSE = (
-    "references math chem ce gallery imagemap timeline score hiero graph mapframe maplink syntaxhighlight "
-    "source templatedata inputbox categorytree indicator includeonly table style script"
+    "ref",
+    "math|chem|ce|score|hiero|graph|timeline|mapframe|maplink|syntaxhighlight|source|style|script",
+    "references|gallery|imagemap|inputbox|templatedata|categorytree|indicator|includeonly|table",
 )
 _INLINE = "b|i|u|s|em|strong|span|font|small|big|sub|sup|abbr|nowiki|noinclude|onlyinclude"
 _MEDIA = "jpe?g|png|svg|gif|tiff?|webp|xcf|pdf|djvu|og[gav]|webm|mp3|wav|flac|midi?"
 _URL = r"""(?:(?:[hH]ttps?|HTTPS?|ftps?|ircs?)://|mailto:)[^\s\[\]<>"]*"""
-
-
-def _elements(names: str) -> str:
-    whole = (
-        rf"<{name}(?:\s[^<>]*)?/>|<{name}(?:\s(?:[^<>]*[^<>/])?)?>.*?</{name}\s*>" for name in names.split()
-    )
-    return "(?si)" + "|".join(whole)
-
-
 _COMMENT = r"(?s)<!--.*?(?:-->|\z)"
+_ELEMENTS = [rf"(?si)<(?:{names})(?:\s(?:[^<>]*[^<>/])?)?>.*?</(?:{names})\s*>" for names in _NOT_PROSE]
 _QUOTED_MARKUP = r"<nowiki>[^<{}\[\]]*(?:[{}\[\]]|<[^/])(?s:.*?)</nowiki>"
 _INNERMOST_TEMPLATE = r"\{\{\{[^{}]*\}\}\}|\{\{(?:[^{}](?:[^{}]|\{[^{]|\}[^}])*?)?\}\}"
 _INNERMOST_TABLE = r"(?m)^[ \t:]*\{\|.*\n(?:[ \t:]*(?:[^{ \t:\n].*|\{(?:[^|\n].*)?)?\n)*?[ \t]*\|\}"
@@ -45,7 +39,7 @@ def prose(texts: pl.Series, namespaces: Iterable[str] = ()) -> pl.Series:
         rf"\[\[ *(?i:(?:{names}) *:|[^\[\]|:]+:[^\[\]|]+\.(?:{_MEDIA}) *\|){_LINK_REST}|{_OTHER_LANGUAGE}"
     )
     texts = texts.str.replace_all(_COMMENT, "")
-    for pattern in (_QUOTED_MARKUP, _elements("ref"), _elements(_NOT_PROSE)):
+    for pattern in (_QUOTED_MARKUP, *_ELEMENTS):
         texts = texts.str.replace_all(pattern, " ")
     texts = _without_nested(_without_nested(texts, _INNERMOST_TEMPLATE, "{{"), _INNERMOST_TABLE, "{|")
     texts = texts.str.replace_all(not_shown, " ").str.replace_all(_JOINS, "")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _SIGNATURE_BYTES = 10
 _SIGNATURES = {
     "gzip": re.compile(rb"\x1f\x8b"),
-    "bzip2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90|.{0,5}\Z)", re.DOTALL),
+    "bzip2": re.compile(rb"BZh[1-9](1AY|...&SY|\x17rE8P\x90|.{0,5}\Z)", re.DOTALL),
     "xz": re.compile(rb"\xfd7zXZ\0"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),  # pzstd starts with a skippable frame
     "7z": re.compile(rb"7z\xbc\xaf\x27\x1c"),

@@ -4,6 +4,7 @@ import bz2
 import lzma
 import re
 import struct
+import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -91,7 +92,8 @@ def member(file: File, entry: Entry, name: str) -> Pieces:
                 raise corrupt(name, cursor.position, "7z", "it fails its checksum")
             yield piece, share * (cursor.offset - entry.offset) // entry.size
     if end < entry.folder.size:
-        _parked.append(cursor)
+        with _parking:
+            _parked.append(cursor)
 
 
 class _Cursor:
@@ -131,17 +133,15 @@ class _Cursor:
 
 
 # A solid archive's next member starts where the last one ended. Without these, each would start from the top.
-_parked: deque[_Cursor] = deque(maxlen=2)
+_parked: deque[_Cursor] = deque(maxlen=4)
+_parking = threading.Lock()
 
 
 def _cursor_at(file: File, folder: Folder, offset: int) -> _Cursor:
-    cursor = None
-    for parked in reversed(list(_parked)):
-        if (parked.file, parked.folder) == (file, folder) and parked.offset <= offset:
-            with suppress(ValueError):  # another thread took it
-                _parked.remove(parked)
-                cursor = parked
-                break
+    with _parking:
+        behind = [c for c in _parked if (c.file, c.folder) == (file, folder) and c.offset <= offset]
+        if cursor := max(behind, key=lambda parked: parked.offset, default=None):
+            _parked.remove(cursor)
     cursor = cursor or _Cursor(file, folder)
     while cursor.offset < offset:
         check_cancelled()

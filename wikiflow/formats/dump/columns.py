@@ -67,40 +67,39 @@ _PROBLEMS = {
 
 def parse_dump(data: bytes, columns: Sequence[str] = tuple(SCHEMA)) -> pl.DataFrame:
     """The revisions of whole documents that are in memory."""
-    return parse_fragment(Fragment("the dump", data), {name: name for name in columns})
+    return parse_fragments([Fragment("the dump", data)], {name: name for name in columns})
 
 
-def parse_fragment(fragment: Fragment, columns: Mapping[str, str]) -> pl.DataFrame:
+def parse_fragments(fragments: Sequence[Fragment], columns: Mapping[str, str]) -> pl.DataFrame:
     """The mapping's columns, under its keys."""
-    scanned = dict.fromkeys(
-        source for column in columns.values() for source in _MADE_FROM.get(column, [column])
-    )
-    opened = fragment.before.document + fragment.before.page
+    sources = (source for column in columns.values() for source in _MADE_FROM.get(column, [column]))
+    scanned = tuple(dict.fromkeys(sources)) or ("rev_id",)
+    documents = (document for fragment in fragments for document in _documents(fragment, scanned))
+    by_site = groupby(documents, key=itemgetter(0))
+    return _joined([_finish(_joined([rows for _, rows in alike]), site, columns) for site, alike in by_site])
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=True)
+
+
+def _documents(fragment: Fragment, columns: tuple[str, ...]) -> Iterator[tuple[Site, pl.DataFrame]]:
+    opened, closing = fragment.before.document + fragment.before.page, fragment.after.closing()
     try:
-        capsules, documents, fractional, bad, shown = scan(
-            opened, fragment.data, fragment.after.closing(), tuple(scanned) or ("rev_id",)
-        )
+        capsules, documents, fractional, bad, shown = scan(opened, fragment.data, closing, columns)
     except ValueError as error:
         raise _damage(fragment, *error.args) from None
-    frame = to_frame(capsules)
+    frame, start = to_frame(capsules), 0
     count(RECORDS_READ, frame.height + bad)
-    count(FRACTIONAL_TIMES, fractional if "timestamp" in scanned else 0)
+    count(FRACTIONAL_TIMES, fractional if "timestamp" in columns else 0)
     report_bad(bad, (f"{_place(fragment, at)}: a revision is bad: {fault}" for at, fault in shown))
-    parts = [_finish(rows, site, columns) for rows, site in _by_site(fragment, frame, documents)]
-    return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=True)
-
-
-def _by_site(
-    fragment: Fragment, frame: pl.DataFrame, documents: list[tuple[int, bytes]]
-) -> Iterator[tuple[pl.DataFrame, Site]]:
-    start = 0
-    for siteinfo, alike in groupby(documents or [(0, b"")], key=itemgetter(1)):
-        end, _ = max(alike)
+    for end, siteinfo in documents or [(0, b"")]:
         try:
-            yield frame.slice(start, end - start), read_site(siteinfo)
+            site = read_site(siteinfo)
         except ValueError as error:
             place = _place(fragment, fragment.data.find(siteinfo))
             raise InputError(f"{place}: its <siteinfo> cannot be read ({error}). {_MEND}") from None
+        yield site, frame.slice(start, end - start)
         start = end
 
 

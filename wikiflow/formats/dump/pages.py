@@ -13,7 +13,7 @@ from wikiflow.core.errors import InputError
 from wikiflow.core.extras import require
 from wikiflow.core.source import Chunk, Source
 from wikiflow.formats.compression.zstd_library import zstd
-from wikiflow.formats.dump.columns import parse_fragment
+from wikiflow.formats.dump.columns import parse_fragments
 from wikiflow.formats.dump.fragments import Fragment
 from wikiflow.formats.dump.reader import DumpReader
 from wikiflow.formats.dump.source import Chunking, DumpSource
@@ -39,7 +39,7 @@ def page_source(readers: Sequence[Reader]) -> Source:
     return DumpSource(dumps, Chunking(_page_chunks, by_page=True))
 
 
-def _page_chunks(fragments: Iterator[Fragment]) -> Iterator[Chunk]:
+def _page_chunks(fragments: Iterator[Fragment], size: int) -> Iterator[Chunk]:
     """One page's history can be gigabytes of nearly equal texts, so it waits, and travels, compressed."""
     packed: list[Fragment] = []
     for fragment in fragments:
@@ -71,7 +71,7 @@ def _rows(fragments: Iterator[Fragment]) -> Iterator[Row]:
     """Each fragment but the first starts within the page that the one before it ended in."""
     ordinal = 0
     for fragment in fragments:
-        frame = parse_fragment(fragment, {name: name for name in _COLUMNS})
+        frame = parse_fragments([fragment], {name: name for name in _COLUMNS})
         frame = frame.with_columns(pl.col("page_ordinal") + ordinal, pl.col("timestamp").dt.epoch("s"))
         ordinal = frame["page_ordinal"][-1] if frame.height else ordinal
         yield from frame.iter_rows(named=True)

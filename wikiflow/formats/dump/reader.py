@@ -8,13 +8,14 @@ from typing import Self
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Chunk, Source
 from wikiflow.formats.compression import Content
-from wikiflow.formats.dump.columns import REVISION_SCHEMA, SCHEMA, parse_fragment
+from wikiflow.formats.dump.columns import REVISION_SCHEMA, SCHEMA, parse_fragments
 from wikiflow.formats.dump.fragments import Fragment
 from wikiflow.formats.dump.site import read_site
 from wikiflow.formats.dump.source import Chunking, DumpSource
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
 _SCALE_WITHOUT_TEXT = 3  # such a batch is a small share of its XML, and each batch has a fixed cost
+_BYTES_PER_FRAGMENT = 1 << 12  # about what its own columns take, however small it is
 _PROLOG = rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->)*+"
 _DUMP = re.compile(_PROLOG + rb"<(?:!DOCTYPE\s+|[\w.-]+:)?mediawiki\b", re.DOTALL)
 _OTHER_XML = re.compile(
@@ -83,6 +84,19 @@ class DumpReader(Reader):
         )
 
 
-def _revision_chunks(columns: Mapping[str, str], fragments: Iterator[Fragment]) -> Iterator[Chunk]:
+def _revision_chunks(columns: Mapping[str, str], fragments: Iterator[Fragment], size: int) -> Iterator[Chunk]:
+    """Small files share a chunk."""
+
+    def chunk(parts: list[Fragment]) -> Chunk:
+        return Chunk(partial(parse_fragments, parts, columns), sum(part.stored_bytes for part in parts))
+
+    held: list[Fragment] = []
+    room = size // 2
     for fragment in fragments:
-        yield Chunk(partial(parse_fragment, fragment, columns), fragment.stored_bytes)
+        held.append(fragment)
+        room -= len(fragment.data) + _BYTES_PER_FRAGMENT
+        if room <= 0:
+            yield chunk(held)
+            held, room = [], size // 2
+    if held:
+        yield chunk(held)
