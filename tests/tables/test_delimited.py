@@ -84,6 +84,7 @@ def test_no_answer_depends_on_chunks_and_every_record_is_accounted_for(table, bo
         CLEAN.replace("user\ttimestamp", " USER \tTime Stamp"),
         "Edits, by user\n\n" + CLEAN,
         "Edits\t\nExported:\t2024-01-31\n" + CLEAN,
+        "Who\t\tWhen\nuser\tpage\ttimestamp\n007\tA\0\t20140102030405\n7\tB\t20140102030406\n",
         "sep=;\n" + CLEAN.replace("\t", ";"),
         "# made by a query, last night\n" + CLEAN.replace("\t", ","),
         'user,timestamp\n007,20140102030405\n"",""\n\ufeffuser,timestamp\n7,20140102030406\n',
@@ -253,7 +254,7 @@ def test_a_first_field_longer_than_the_head(table):
         ("Once upon a time there was\na file of prose.\n", "is not a MediaWiki dump"),
         ("PK\3\4", "workbook"),
         ('[{"a": 1}]', "JSON array"),
-        ("\x89PNG\0\0", "not UTF-8 text"),
+        ("\x89PNG\0\0\0", "not UTF-8 text"),
     ],
 )
 def test_what_is_no_table_is_explained(table, text, message):
@@ -266,3 +267,11 @@ def test_a_record_past_the_limit_is_refused(table, monkeypatch, rest):
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(InputError, match="limit of 1 MB"):
         table("a,b\n1,2\n3," + rest, chunk=1 << 16)
+
+
+def test_an_anonymous_id_that_pandas_wrote_as_a_float_is_nobody():
+    rows = "".join(
+        f"{user},{time}\n" for time in (1414242173, 1414242183) for user in ("0.0", "5.0", "", "007")
+    )
+    done = wikiflow("run", "intertime", "-", stdin=f"user_id,timestamp\n{rows}".encode())
+    assert [row[0] for row in tsv_rows(done.stdout)[1:]] == ["007", "5.0"]

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import BinaryIO, cast
+from typing import BinaryIO, Literal, cast
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.records.frames import to_typed_pairs
 from wikiflow.core.sink import Sink, SinkOf
+from wikiflow.formats.sequencefile.writer import sequence_writer
 from wikiflow.formats.writers.compress import CODECS, compressing
 from wikiflow.formats.writers.text import Delimited, TextSink, json_lines
 
@@ -35,6 +36,10 @@ def _typed_bytes(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]
     return nullcontext(SinkOf(lambda batch: to_typed_pairs(batch).data, stream.write))
 
 
+def _sequence_file(compression: Literal["none", "record", "block"]) -> Writer:
+    return lambda stream, header: sequence_writer(stream, compression)
+
+
 DEFAULT_FORMAT = ".tsv"
 WRITERS: dict[str, Writer] = {
     ".tsv": _delimited(Delimited("\t")),
@@ -43,6 +48,9 @@ WRITERS: dict[str, Writer] = {
     ".ndjson": _json_lines,
     ".parquet": _parquet,
     ".tb": _typed_bytes,
+    ".seq": _sequence_file("none"),
+    ".record.seq": _sequence_file("record"),
+    ".block.seq": _sequence_file("block"),
 }
 COMPRESS_THEMSELVES = {".parquet", ".seq"}
 # TSV under one of these names would mislead whoever opens it.
@@ -60,6 +68,8 @@ def output_format(name: str) -> tuple[str, str | None]:
             f"{name}: can't write {extension}{compression or ''} files. "
             f"Use .tsv, .csv or .jsonl, each also with {', '.join(CODECS)}; or .parquet."
         )
+    if (double := os.path.splitext(stem)[1] + extension) in WRITERS and not compression:
+        return double, None
     return extension if extension in WRITERS else DEFAULT_FORMAT, compression
 
 

@@ -145,7 +145,9 @@ def _is_title(row: Row, later: list[Row], usual: int) -> bool:
     if filled[0].startswith(b"#") or filled[0].endswith(b":"):
         return True
     if len(row.cells) == usual and len(filled) * 2 > usual and _could_be_names(filled, usual):
-        return False
+        # Headings over groups of columns leave gaps, and the names below them are the last row of text alone.
+        text_only = [_could_be_names(other.filled, 0) for other in later]
+        return len(filled) < len(later[0].filled) and len(later) > 1 and not any(text_only[1:])
     # A row of text alone is a header only above rows that hold numbers or times.
     return any(not _could_be_names(other.filled, 0) for other in later) or not _could_be_names(filled, 0)
 

@@ -184,7 +184,8 @@ def recognise_history(lines: Lines, head: bytes) -> HistoryReader | None:
         return None
     if width not in WIDTHS:
         raise InputError(
-            f"{lines.content.name}, line 1: this looks like mediawiki_history, but has {width} fields. The known "
-            f"layouts have {', '.join(map(str, WIDTHS))}, and new columns shift the old. Name them with --columns."
+            f"{lines.content.name}, line 1: this looks like mediawiki_history, but has {width} fields. "
+            f"The known layouts have {', '.join(map(str, WIDTHS))}, and new columns shift the old. "
+            "Name them all with --columns."
         )
     return HistoryReader(lines.content.name, lines, width)

@@ -113,8 +113,8 @@ class JsonLinesReader(TextTable):
         self._keys = tuple(names or dict.fromkeys(key for value in objects for key in value))
         if not self._keys:
             raise InputError(
-                f"{lines.content.name} starts like JSON, but its first lines hold no whole object. Write one object "
-                "on each line, as `jq -c` does. If the first is over 64 KB, name its keys with --columns."
+                f"{lines.content.name} starts like JSON, but its first lines hold no whole object. "
+                "Write one object on each line, as `jq -c` does."
             )
         super().__init__(lines, self._keys, options, head, start)
         self._first: Sequence[Mapping[str, Any]] = objects[:FIRST_VALUES]

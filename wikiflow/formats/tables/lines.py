@@ -80,7 +80,8 @@ class _Recoded(io.RawIOBase):
             self._ready = self._ready or bytearray(self._text.read(len(buffer)).encode())
         except UnicodeError as error:
             raise InputError(
-                f"{self._name} is not {self._text.encoding} text ({error}). Name its encoding with --encoding."
+                f"{self._name} is not {self._text.encoding} text ({error}). "
+                "Name its encoding with --encoding."
             ) from None
         size = min(len(buffer), len(self._ready))
         buffer[:size] = self._ready[:size]
@@ -174,7 +175,8 @@ class Part:
             start = data[whole : whole + 60].decode(errors="replace")
             raise InputError(
                 f"{self.lines.content.name}: the row that starts {start!r} opens a quote that isn't closed "
-                f"within the limit of {MAX_LINE_BYTES >> 20} MB. If quotes are plain data, use --dialect plain."
+                f"within the limit of {MAX_LINE_BYTES >> 20} MB. "
+                "If quotes are plain data, use --dialect plain."
             )
         return whole
 

@@ -97,7 +97,8 @@ def _first_lines(content: Content, stored: bytes, encoding: str | None) -> tuple
             return lines, head[: head.rfind(b"\n") + 1]
         if size >= MAX_FIRST_LINE_BYTES:
             raise InputError(
-                f"{content.name}, line 1: it is longer than the limit of {size >> 20} MB. Is this the right file?"
+                f"{content.name}, line 1: it is longer than the limit of {size >> 20} MB. "
+                "Is this the right file?"
             )
         stored = content.head(size := size * 4)
 
@@ -107,7 +108,7 @@ def _refuse_other_kinds(name: str, head: bytes) -> None:
         raise InputError(f"{name} is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{name} is UTF-16, not UTF-8. Read it with --encoding utf-16.")
-    if b"\0" in head[:256]:
+    if head.count(b"\0", 0, 256) > 2:
         raise InputError(
             f"{name} is not UTF-8 text, nor a dump or table that wikiflow reads. "
             "If it is text, name its encoding with --encoding."

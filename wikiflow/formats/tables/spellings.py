@@ -91,8 +91,8 @@ def _unit(where: str, values: Sequence[str]) -> str | None:
         return None
     if rival := _rival_reading(numbers):
         raise InputError(
-            f"{where}: {numbers[0][0]!r} could be {rival[0]} or Unix time. "
-            f"Say which with --time-format {rival[1]} or --time-format {'unix-ms' if digits == 12 else 'unix'}."
+            f"{where}: {numbers[0][0]!r} could be {rival[0]} or Unix time. Say which with "
+            f"--time-format {rival[1]} or --time-format {'unix-ms' if digits == 12 else 'unix'}."
         )
     digits = sorted(len(number[1]) for number in numbers)[len(numbers) // 2]
     return next((unit for unit, below in UNITS.items() if digits <= MAX_SECONDS_DIGITS + below), None)
@@ -234,7 +234,7 @@ def complaint(text: str, style: TimeStyle) -> str:
     if style.pattern:
         return f"is not a possible time in the format {style.pattern!r}"
     if re.fullmatch(r"\d[.,]\d+[eE]\+?\d+", text.strip()):
-        return "is a time that a spreadsheet has rounded; export the column as text"
+        return "has an exponent, so digits of the time may be lost; export the column as text"
     if _DAY_AND_MONTH.match(text):
-        return f"is not a possible time{f' in the order {style.order}' if style.order else ''} (see --time-format)"
+        return f"is not a possible time in the order {style.order or 'ymd'} (see --time-format)"
     return "is not a possible time, or not spelled like the column's first (see --time-format)"
