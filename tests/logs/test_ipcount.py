@@ -259,3 +259,16 @@ def test_a_bad_rule_is_refused_with_its_line(tmp_path, entry, message):
 def test_a_missing_excludes_file_is_refused(tmp_path):
     with pytest.raises(UsageError, match="No such file"):
         count_ips(write_log(tmp_path, line("::1")), excludes=tmp_path / "absent")
+
+
+def test_lines_that_end_in_a_lone_return_are_not_taken_for_one(tmp_path):
+    with pytest.raises(InputError, match="end in CR alone"):
+        count_ips(write_log(tmp_path, line("::1").replace("\n", "\r") * 3))
+
+
+@pytest.mark.parametrize("split_bytes", [None, 1000])
+def test_small_files_share_chunks_but_never_lines(tmp_path, split_bytes):
+    for number in range(100):
+        write_log(tmp_path, line(f"10.0.0.{number}") + "10.1.2", f"{number:02}.log")
+    clients = read_log(tmp_path, "ip", split_bytes=split_bytes)["ip"]
+    assert clients.to_list() == [f"10.0.0.{number}" for number in range(100)]

@@ -157,7 +157,7 @@ def _candidates(sample: bytes | bytearray, format: str | None, proxied: bool) ->
     if format and not name:
         yield _custom_layout(format), ""
         return
-    if b'{"' in sample or b'{ "' in sample:
+    if b"{" in sample and re.search(rb'\{ ?"', sample):
         yield from ((_json_layout(key, sample, proxied), "") for key in _JSON_KEYS if name in (None, key))
     # Two layouts differ from "combined" only in what they offer to --trusted-proxy.
     forwarding = ["nginx", "forwarded"]

@@ -12,6 +12,7 @@ from wikiflow.core.counters import count
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Source
 from wikiflow.formats.compression import Content
+from wikiflow.formats.logs._scan import count_newlines
 from wikiflow.formats.logs.known import SYSLOG_PREFIX, Fit, best_fit
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Role
 from wikiflow.formats.logs.lines import Lines
@@ -42,7 +43,10 @@ class LogReader(Reader):
         """Take any content for a log. If it is none, reading it says so."""
         head = content.head(SAMPLE_BYTES) if head is None else head
         fit = best_fit(head, options)
-        line_bytes = len(head.lstrip(b"\0")) // (head.count(b"\n") + 1)
+        newlines = count_newlines(head)
+        if fit and not newlines and b"\r" in head.rstrip():
+            raise InputError(f"{content.name}: its lines end in CR alone. Convert it with: tr '\\r' '\\n'")
+        line_bytes = len(head.lstrip(b"\0")) // (newlines + 1)
         return cls(content.name, LogFile(content, options, fit.layout if fit else None, line_bytes))
 
     @classmethod

@@ -1,5 +1,6 @@
 """Cutting a log into splits and chunks."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,6 +23,7 @@ SAMPLE_BYTES = 1 << 16
 _NUL_RUN = bytes(16)  # the scanner ends a line at this many
 _SEARCH_BYTES = 1 << 20
 _CACHED_BYTES = 2 << 20  # a larger block leaves the processor's cache between reading and scanning
+_SMALL_FILE_BYTES, _GATHERED_BYTES = 1 << 20, 16 << 20
 _ROW_BYTES = 24  # of a client and a time
 _MOST_BLOCKS_A_CHUNK = 10
 
@@ -47,7 +49,7 @@ class Wanted:
         return lines.requests([*dict.fromkeys(self.columns.values()), *zoned], self.trusted)
 
     def batch(self, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        rows = pl.concat(scanned)
+        rows = pl.concat(scanned, rechunk=len(scanned) > 32)
         if self.timezone and "zoned" in rows and rows["zoned"].min() == 0:
             rows = rows.with_columns(placed_in_zone(rows["timestamp"], rows["zoned"], self.timezone))
         return pl.DataFrame({name: rows[column] for name, column in self.columns.items()})
@@ -91,7 +93,7 @@ class LogSplit:
         steady = layout and not isinstance(layout, W3CLayout)
         if steady and self.file.content.seekable and self.size > chunk_bytes:
             return self._ranges(chunk_bytes)
-        return self._streamed(chunk_bytes)
+        return _Streamed([self]).chunks(chunk_bytes)
 
     def _ranges(self, block_bytes: int) -> Iterator[Chunk]:
         """Chunks that do their own reading. A line is long and its row short, so each has several blocks."""
@@ -117,7 +119,8 @@ class LogSplit:
             numbers.scanned[self.start] = self.start + self.size, newlines
         return self.wanted.batch(scanned)
 
-    def _streamed(self, block_bytes: int) -> Iterator[Chunk]:
+    def read(self, block_bytes: int) -> Iterator[tuple[list[Lines], int]]:
+        """Each block in turn, as its stretches of one layout, and its bytes as stored."""
         layout, line, name = self.file.layout, 0 if self.start else 1, self.file.content.name
         for block in self._blocks(block_bytes if layout else max(block_bytes, SAMPLE_BYTES)):
             layout = layout or self._layout_in(block, line)
@@ -128,7 +131,7 @@ class LogSplit:
                 line = line and line + count_newlines(data)
             layout = layout and sections[-1].layout
             self._check_forwards(layout)
-            yield Chunk(partial(self.wanted.parse, sections), block.stored_bytes)
+            yield sections, block.stored_bytes
             del block, data, sections
 
     def cut(self, split_bytes: int) -> Iterator["LogSplit"]:
@@ -198,6 +201,33 @@ def _sections(block: Block, layout: Layout, name: str) -> list[tuple[bytearray, 
     ]
 
 
+@dataclass(frozen=True)
+class _Streamed:
+    """Logs that are read from start to end. Small ones share a chunk, since each batch has a fixed cost."""
+
+    logs: Sequence[LogSplit]
+
+    @property
+    def size(self) -> int:
+        return sum(log.size for log in self.logs)
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        parse = self.logs[0].wanted.parse
+        held: list[Lines] = []
+        size = stored = 0
+        for sections, stored_bytes in itertools.chain.from_iterable(
+            log.read(chunk_bytes) for log in self.logs
+        ):
+            held += sections
+            size, stored = size + sum(len(lines.data) for lines in sections), stored + stored_bytes
+            del sections  # so that the buffer can be used again
+            if 2 * size >= chunk_bytes:
+                yield Chunk(partial(parse, held), stored)
+                held, size, stored = [], 0, 0
+        if held:
+            yield Chunk(partial(parse, held), stored)
+
+
 @dataclass(frozen=True, eq=False)
 class LogSource(Source):
     wholes: Sequence[LogSplit]
@@ -207,8 +237,18 @@ class LogSource(Source):
         return sum(whole.size for whole in self.wholes)
 
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        return [
-            split
-            for whole in self.wholes
-            for split in (whole.cut(split_bytes) if split_bytes and whole.file.content.seekable else [whole])
-        ]
+        splits: list[Split] = []
+        small_bytes = min(_SMALL_FILE_BYTES, split_bytes or _SMALL_FILE_BYTES)
+        for small, logs in itertools.groupby(self.wholes, lambda log: log.size < small_bytes):
+            if small:
+                splits += _gathered(list(logs), split_bytes or _GATHERED_BYTES)
+                continue
+            for log in logs:
+                splits += log.cut(split_bytes) if split_bytes and log.file.content.seekable else [log]
+        return splits
+
+
+def _gathered(logs: Sequence[LogSplit], split_bytes: int) -> Iterator[Split]:
+    ends = itertools.accumulate(log.size for log in logs)
+    for _, group in itertools.groupby(zip(logs, ends, strict=True), lambda pair: pair[1] // split_bytes):
+        yield _Streamed([log for log, _ in group])

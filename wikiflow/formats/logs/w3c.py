@@ -64,7 +64,7 @@ class W3CLayout(Layout):
 
 def starting_layout(sample: bytes | bytearray) -> W3CLayout | None:
     """The layout before any header, if the sample has one. Only CloudFront's records show their tabs."""
-    if b"#Fields:" not in sample or not any(match[1] == b"Fields" for match in _directives(sample)):
+    if b"#" not in sample or not any(match[1] == b"Fields" for match in _directives(sample)):
         return None
     record = _FIRST_RECORD.search(sample)
     return W3CLayout("w3c", separator=b"\t" if record and b"\t" in record[0] else b" ")
