@@ -1,4 +1,4 @@
-"""Unit tests of mappers and reducers, as in Dumbo: MapDriver(mapper).with_input(...).with_output(...).run()"""
+"""Dumbo's unit tests: MapDriver(mapper).with_input(...).with_output(...).run()"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping

@@ -80,7 +80,7 @@ def build_program(definition: Definition, flow: Flow, inputs: "Inputs", options:
     steps: list[RecordStep] = []
     for iteration in job.iterations:
         step = _step(job, len(steps), options)
-        origin = definition.script and partial(definition.script.code_of, len(steps))
+        origin = partial(definition.script.code_of, len(steps)) if definition.script else None
         sources = [
             _source(step, inputs) if earlier == ROOT else steps[earlier] for earlier in iteration.inputs
         ]

@@ -186,8 +186,10 @@ def _listed(value: Any) -> list[Any]:
 
 def through_starter(definition: Definition, request: "Request") -> "Request":
     """A request from `wikiflow run`, YAML or Python, as the program's starter leaves it."""
-    options = request.options(request.job.options)
-    opts = [("input", path) for path in request.inputs] + [("output", request.output)] * bool(request.output)
+    options: Any = request.options(request.job.options)
+    opts = [("input", path) for path in request.inputs] + (
+        [("output", request.output)] if request.output else []
+    )
     opts += [("param", "=".join(param)) for param in options.param]
     opts += [(name, str(path)) for name in ("file", "libegg") for path in getattr(options, name)]
     rest = {name: value for name, value in request.values.items() if name not in (*_SEEN_BY_STARTER, "opt")}

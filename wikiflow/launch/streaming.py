@@ -60,6 +60,8 @@ def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
     keys = KeyFields(options.key_fields, _parsed(options.sort_by), _parsed(options.partition_by))
     ordered = options.reducer or options.combiner or options.reducers or keys != KeyFields()
     shuffles = bool(ordered) and options.reducers != 0
+    if shuffles and any(map(is_java_class, (options.mapper, options.combiner, options.reducer))):
+        raise UsageError("`stream` sorts lines, and Java classes don't give lines. Name them in a program.")
     scripts: list[Path] = []
 
     def command(text: str | None, keyed: bool) -> Any:

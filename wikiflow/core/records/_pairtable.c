@@ -102,6 +102,12 @@ static int settle(Table *self) {
         keytable_prefetch(&self->all.ids, &pair->probe);
     }
     for (size_t i = 0; i < count; i++) {
+        /* A long key lies outside its slot. For a short one this fetches the heap's start, with no branch. */
+        const KeyTable *table = &self->all.ids;
+        const Slot *home = &table->slots[home_of(table->capacity, self->staged[i].probe.hash)];
+        __builtin_prefetch((void *)((uintptr_t)table->heap.data + (home->tail & -((uint8_t)home->head == LONG_KEY))));
+    }
+    for (size_t i = 0; i < count; i++) {
         size_t known = self->all.ids.count;
         ids[i] = keytable_add(&self->all.ids, &self->staged[i].probe);
         if (unlikely(ids[i] == NO_KEY)) return no_memory();
@@ -188,9 +194,25 @@ typedef struct {
     uint32_t newest;     /* in a key's first row: the row that takes its next value */
 } Plan;
 
-static inline const uint8_t *logged_value(const uint8_t *at, const uint8_t *limit, uint32_t *id, size_t *size) {
-    memcpy(id, at, 4);
-    return likely(at[4] < 0x80) ? (*size = at[4], at + 5) : get_varint(at + 4, limit, size);
+typedef struct {
+    uint8_t *entry;
+    const uint8_t *data;
+    size_t size;
+    uint32_t id;
+} Logged;
+
+/* Reads up to STAGE values from `offset` on, and fetches their plans meanwhile. Returns how many. */
+static inline size_t read_log(const Gathered *all, size_t *offset, const Plan *plans, Logged *values) {
+    Logged *value = values;
+    for (; value < values + STAGE && *offset < all->log.size; value++) {
+        uint8_t *entry = value->entry = all->log.data + *offset;
+        memcpy(&value->id, entry, 4);
+        __builtin_prefetch(plans + value->id, 1);
+        value->size = entry[4];
+        value->data = likely(entry[4] < 0x80) ? entry + 5 : get_varint(entry + 4, entry + 4 + MAX_VARINT, &value->size);
+        *offset = value->data + value->size - all->log.data;
+    }
+    return value - values;
 }
 
 static Head head_at(const Gathered *all, size_t offset) {
@@ -206,20 +228,19 @@ static void plan_rows(Gathered *all, Buffer *plans) {
         Head head = head_at(all, offset);
         offset += sizeof head + head.key_size + head.typed_size;
     }
-    for (size_t offset = 0, size; !plans->failed && offset < all->log.size;) {
-        uint32_t id;
-        uint8_t *at = all->log.data + offset;
-        offset = logged_value(at, all->log.data + all->log.size, &id, &size) - all->log.data;
-        offset += size;
-        Plan *plan = (Plan *)plans->data;
-        uint32_t row = plan[id].newest;
-        if (likely(plan[row].size < ROW_BYTES)) {
-            plan[row].size += size;
-        } else {
-            row = plan[id].newest = plans->size / sizeof(Plan);
-            buffer_append(plans, &(Plan){.head = plan[id].head, .size = size}, sizeof(Plan));
+    Logged values[STAGE];
+    for (size_t offset = 0, count; !plans->failed && (count = read_log(all, &offset, (Plan *)plans->data, values));) {
+        for (const Logged *value = values; !plans->failed && value < values + count; value++) {
+            Plan *plan = (Plan *)plans->data;
+            uint32_t row = plan[value->id].newest;
+            if (likely(plan[row].size < ROW_BYTES)) {
+                plan[row].size += value->size;
+            } else {
+                row = plan[value->id].newest = plans->size / sizeof(Plan);
+                buffer_append(plans, &(Plan){.head = plan[value->id].head, .size = value->size}, sizeof(Plan));
+            }
+            memcpy(value->entry, &row, 4);
         }
-        memcpy(at, &row, 4);
     }
 }
 
@@ -236,13 +257,15 @@ static uint8_t *write_rows(const Gathered *all, Plan *plans, size_t count, uint8
         plans[row].size = out - rows;
         out += values_size;
     }
-    for (size_t offset = 0, size; offset < all->log.size;) {
-        uint32_t row;
-        const uint8_t *value = logged_value(all->log.data + offset, all->log.data + all->log.size, &row, &size);
-        if (size == 5) memcpy(rows + plans[row].size, value, 5); /* an int, copied with no call */
-        else memcpy(rows + plans[row].size, value, size);
-        plans[row].size += size;
-        offset = value + size - all->log.data;
+    Logged values[STAGE];
+    for (size_t offset = 0, logged; (logged = read_log(all, &offset, plans, values));) {
+        for (size_t i = 0; i < logged; i++) __builtin_prefetch(rows + plans[values[i].id].size, 1);
+        for (const Logged *value = values; value < values + logged; value++) {
+            uint8_t *place = rows + plans[value->id].size;
+            plans[value->id].size += value->size;
+            if (value->size == 5) memcpy(place, value->data, 5); /* an int, copied with no call */
+            else memcpy(place, value->data, value->size);
+        }
     }
     return out;
 }

@@ -77,6 +77,22 @@ static PyObject *count_pairs(PyObject *module, PyObject *args) {
     return status == TYPED_CUT_SHORT ? PyLong_FromSsize_t(count) : NULL;
 }
 
+static PyObject *value_ends(PyObject *module, PyObject *args) {
+    const uint8_t *data;
+    Py_ssize_t size;
+    int status = 0;
+    if (!PyArg_ParseTuple(args, "y#", &data, &size)) return NULL;
+    Cursor in = {data, data + size};
+    PyObject *ends = PyList_New(0);
+    while (ends && !(status = skip_record(&in, false))) {
+        PyObject *end = PyLong_FromSsize_t(in.at - data);
+        if (!end || PyList_Append(ends, end) < 0) Py_CLEAR(ends);
+        Py_XDECREF(end);
+    }
+    if (status != TYPED_CUT_SHORT) Py_CLEAR(ends);
+    return ends;
+}
+
 static PyObject *load_block(PyObject *module, PyObject *args) {
     Py_buffer view;
     Py_ssize_t offset, size;
@@ -106,6 +122,7 @@ static PyMethodDef methods[] = {
     {"dump_block", dump_block, METH_VARARGS, NULL},
     {"whole_length", whole_length, METH_VARARGS, NULL},
     {"count_pairs", count_pairs, METH_VARARGS, NULL},
+    {"value_ends", value_ends, METH_VARARGS, NULL},
     {"load_block", load_block, METH_VARARGS, NULL},
     {NULL},
 };

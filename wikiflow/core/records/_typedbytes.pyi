@@ -16,6 +16,9 @@ def whole_length(data: bytes | bytearray | memoryview, paired: bool, /) -> int:
 def count_pairs(data: bytes, /) -> int:
     """The number of whole pairs at the start of `data`."""
 
+def value_ends(data: bytes, /) -> list[int]:
+    """Where each of the whole values at the start of `data` ends."""
+
 def load_block(
     data: bytes | bytearray | memoryview, offset: int, size: int, paired: bool, allow_pickle: bool, /
 ) -> tuple[list[Any], int]:

@@ -21,6 +21,27 @@ SLICE_BYTES = 1 << 16
 SLICE_ROWS = 256
 
 
+class Unswallowed(Iterator[Any]):
+    """Input whose failure ends the task, even if user code catches it and carries on."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items = iter(items)
+        self.failure: Exception | None = None
+
+    def __next__(self) -> Any:
+        try:
+            return next(self._items)
+        except StopIteration:
+            raise
+        except Exception as error:
+            self.failure = error
+            raise
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
 class Pairs(ABC):
     """A batch of pairs that knows where each came from."""
 
@@ -28,6 +49,7 @@ class Pairs(ABC):
 
     following: Iterator[Any] = iter(())  # the task's later batches, for a record that runs on into them
 
+    _slices = Unswallowed(())
     _before = 0
     _slice: list[Pair] | None = None
     _remaining: Iterator[Pair]
@@ -41,8 +63,12 @@ class Pairs(ABC):
         return self.path
 
     def __iter__(self) -> Iterator[Pair]:
-        self._before, self._slice = 0, None
-        return chain.from_iterable(map(self._enter, self.slices()))
+        self._before, self._slice, self._slices = 0, None, Unswallowed(self.slices())
+        return chain.from_iterable(map(self._enter, self._slices))
+
+    def check(self) -> None:
+        """Raise again what iterating raised."""
+        self._slices.check()
 
     def _enter(self, pairs: list[Pair]) -> Iterator[Pair]:
         self._before, self._slice, self._remaining = self.taken, pairs, iter(pairs)

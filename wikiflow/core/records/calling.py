@@ -19,12 +19,10 @@ _METHODS = {"mapper": "map", "combiner": "reduce", "reducer": "reduce"}
 
 def with_context(code: Any, *arguments: Any) -> Any:
     """An instance of a class, or the instance itself, with `params`, `counters` and `status`."""
-    kind = code if isinstance(code, type) else type(code)
+    kind: Any = code if isinstance(code, type) else type(code)
     if not issubclass(kind, MapRedBase):
         with suppress(TypeError):  # a function, or another type that can't be extended
-            kind = type(kind)(
-                kind.__name__, (kind, MapRedBase), {"__slots__": (), "__module__": kind.__module__}
-            )
+            kind = type(kind.__name__, (kind, MapRedBase), {"__slots__": (), "__module__": kind.__module__})
             if not isinstance(code, type):
                 object.__setattr__(code, "__class__", kind)
     return kind(*arguments) if isinstance(code, type) else code
@@ -47,7 +45,7 @@ def takes_stream(code: Any, role: Role) -> bool:
         return False
     if required > 2 or not positional:
         raise UsageError(
-            f"A {role} takes a key and {'a value' if role == 'mapper' else 'its values'}, or one stream of them, "
+            f"A {role} takes a key and its value{'s' * (role != 'mapper')}, or one stream of them, "
             f"but {getattr(code, '__name__', code)} takes {required} arguments. "
             "For Pydoop's styles, see wikiflow.pydoop."
         )

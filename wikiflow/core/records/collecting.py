@@ -97,7 +97,8 @@ class Runs(_Buffer):
         choose = getattr(self._partitioner, "partition", self._partitioner)
         parts: dict[int, bytearray] = defaultdict(bytearray)
         start, key = 0, None
-        with blaming(f"The partitioner of {self._step.title}", lambda: f", on the key {shortened(key)},"):
+        who = f"The partitioner of {self._step.title}"
+        with blaming(who, lambda: f", on the key {shortened(key)},"):
             while start < len(rows):
                 key, end = key_at(rows, start)
                 # It sees what is grouped by, so that it can't split a group.
@@ -105,7 +106,7 @@ class Runs(_Buffer):
                 partition = operator.index(choose(key, self._partitions))
                 if not 0 <= partition < self._partitions:
                     raise UserCodeError(
-                        f"The partitioner of {self._step.title} gave {partition} for the key {shortened(key)}. "
+                        f"{who} gave {partition} for the key {shortened(key)}. "
                         f"It must give a number from 0 to {self._partitions - 1}."
                     )
                 parts[partition] += rows[start:end]

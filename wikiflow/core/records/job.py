@@ -51,8 +51,8 @@ class Job:
     ) -> int:
         """Add a step, and return its id. `input` is an id or a list of ids; by default, the step before.
 
-        `more` takes RecordStep's group_by, reducers, partitioner, reader, writer, columns and name, and Dumbo's
-        initializer and hooks, such as mapconf and redcleanup.
+        `more` takes RecordStep's group_by, reducers, partitioner, reader, writer, columns and name, and
+        Dumbo's initializer and hooks, such as mapconf and redcleanup.
         """
         for name in more.keys() - STEP_KEYWORDS:
             raise UsageError(f"A step has no argument {name!r}. {nearest(name, STEP_KEYWORDS)}")

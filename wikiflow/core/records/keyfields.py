@@ -97,7 +97,8 @@ class KeyFields:
 
     def keyed(self, lines: Iterable[bytes], partitions: int) -> Iterator[Pair]:
         """Each line under a key: its partition, and then what it sorts by."""
-        count, ranks = self.count, [spec.rank for spec in self.sort_by] or [b"\t".join]
+        count = self.count
+        ranks: list[Any] = [spec.rank for spec in self.sort_by] or [b"\t".join]
         for line in lines:
             fields = line.split(b"\t", count)[:count]
             key = [self.partition(fields, partitions) if partitions > 1 else None]

@@ -23,8 +23,12 @@ typedef struct {
 } KeyWriter;
 
 static PyObject *stand_in;
+static uint16_t latin_keys[256]; /* the one or two key bytes of each of the first characters */
 
 static int keys_init(void) {
+    for (int point = 0; point < 256; point++)
+        latin_keys[point] = point < 0x80 ? point + TEXT_SHIFT
+                                         : ((0xC0 | point >> 6) + TEXT_SHIFT) | ((0x80 | (point & 0x3F)) + TEXT_SHIFT) << 8;
     PyObject *module = PyImport_ImportModule("wikiflow.core.records.standins");
     stand_in = module ? PyObject_GetAttrString(module, "stand_in") : NULL;
     Py_XDECREF(module);
@@ -48,8 +52,15 @@ static inline int put_key_text(KeyWriter *key, PyObject *text) {
     if (unlikely(length > MAX_VALUE_BYTES)) return too_long();
     uint8_t *out = buffer_reserve(&key->out, length * (kind == PyUnicode_1BYTE_KIND ? 2 : 4) + 1);
     if (unlikely(!out)) return no_memory();
-    if (PyUnicode_IS_ASCII(text)) {
+    if (length >= 32 && PyUnicode_IS_ASCII(text)) {
         for (Py_ssize_t i = 0; i < length; i++) *out++ = data[i] + TEXT_SHIFT;
+    } else if (kind == PyUnicode_1BYTE_KIND) {
+        /* With no branch, since which letters have accents can't be predicted. */
+        for (Py_ssize_t i = 0; i < length; i++) {
+            uint16_t bytes = latin_keys[data[i]];
+            memcpy(out, &bytes, 2);
+            out += 1 + (bytes > 0xFF);
+        }
     } else {
         for (Py_ssize_t i = 0; i < length; i++) {
             static const uint8_t LEADS[] = {0, 0xC0, 0xE0, 0xF0};

@@ -1,4 +1,4 @@
-"""Pydoop's two styles, adapted to generators: functions that take a writer, and classes that take a context."""
+"""Pydoop's two styles: functions that take a writer, and classes that take a context."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -126,11 +126,12 @@ class _Adapter:
 
 class _Partitioner:
     def __init__(self, kind: type) -> None:
-        self._kind, self._instance = kind, None
+        self._kind = kind
+        self._instance: Any = None
 
     def partition(self, key: Any, partitions: int) -> Any:
         self._instance = self._instance or self._kind(Context())
-        return self._instance.partition(key, partitions)  # type: ignore[attr-defined]
+        return self._instance.partition(key, partitions)
 
 
 class _Writer:

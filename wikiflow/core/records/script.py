@@ -1,6 +1,6 @@
 """Finding what a program would run, by running it up to its call of `run` or `main`.
 
-Each task does so again, as in Dumbo. So a program's globals may hold files and connections that no pickle can.
+Each task does so again, as in Dumbo. So its globals may hold files and connections, which no pickle can.
 """
 
 import ast
@@ -122,7 +122,7 @@ class Script:
 
 
 def _launch_pydoop_module(names: Mapping[str, Any]) -> None:
-    """Pydoop's modules don't launch themselves: they have a `__main__` function, or just `mapper` and `reducer`."""
+    """Pydoop's modules don't launch themselves: they have a `__main__` function, or just a `mapper`."""
     from wikiflow.core.records.pydoop import is_script_function, script_runner
 
     if callable(names.get("__main__")):

@@ -91,7 +91,7 @@ def value_lines(pairs: list[Pair]) -> bytes:
 
 
 class Command:
-    """A command among Python code. It reads and prints `key<TAB>value` lines; a first mapper reads bare lines."""
+    """A command among Python code. It reads and prints `key<TAB>value` lines, or reads the input's own."""
 
     def __init__(self, command: str, role: Role, bare_lines: bool = False) -> None:
         self._command, self._role, self._bare_lines = command, role, bare_lines

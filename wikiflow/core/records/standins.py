@@ -15,6 +15,7 @@ from wikiflow.core.records.custom import Custom, TypedBytesError, type_name
 
 EQUAL_TO, JUST_ABOVE, OF_ANOTHER_KIND = range(3)
 
+_LARGEST = Fraction(sys.float_info.max)
 _INVERTED = bytes(range(255, -1, -1))
 
 
@@ -31,7 +32,7 @@ def stand_in(key: Any) -> tuple[Any, ...]:
 
 
 def _number(number: Fraction) -> tuple[Any, ...]:
-    below = float(max(min(number, sys.float_info.max), -sys.float_info.max))
+    below = float(max(min(number, _LARGEST), -_LARGEST))
     if below == number:
         return EQUAL_TO, below
     if below > number:
@@ -82,7 +83,7 @@ def _other(key: Any) -> tuple[Any, ...]:
         case _ if type_name(key) in ("uuid.UUID", "mwtypes.timestamp.Timestamp"):
             return type_name(key), int(key)
     raise TypedBytesError(
-        f"a key of type {type_name(key)} has no order to sort by. Use text, a number, a date or a tuple of them"
+        f"a key of type {type_name(key)} has no order. Use text, a number, a date or a tuple of them"
     )
 
 

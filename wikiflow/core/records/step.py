@@ -96,7 +96,7 @@ class RecordStep:
             *(getattr(self, name) for name in CODE_FIELDS),
             *map(self.option, ("inputformat", "outputformat")),
         ]
-        return list(filter(is_java_class, named))
+        return [str(name) for name in named if is_java_class(name)]
 
     def batch_of(self, data: bytes) -> Any:
         """What the next step or the output gets, for a block that a task emitted."""

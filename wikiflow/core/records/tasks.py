@@ -1,4 +1,4 @@
-"""What a record step's map and reduce tasks do. Every runner calls this code, in a process of the task's own."""
+"""What a record step's map and reduce tasks do. Every runner calls this code, in a process per task."""
 
 import importlib
 import sys
@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from wikiflow.core.counters import BadLimit, report_bad
-from wikiflow.core.records.batches import FilePiece, FramePairs, Pair, Pairs, TypedPairs
+from wikiflow.core.records.batches import FilePiece, FramePairs, Pair, Pairs, TypedPairs, Unswallowed
 from wikiflow.core.records.calling import Callee, Role, blaming
 from wikiflow.core.records.collecting import Blocks, Collector, Combined, Emit, Reduction, Runs, shortened
 from wikiflow.core.records.context import PARTITIONS, parameters_set, set_parameters
@@ -39,14 +39,14 @@ def map_task(
         collector: Collector = Runs(step, size, emit, partitions) if step.shuffles else Blocks(step, emit)
         if step.combiner is not None:
             collector = Combined(step, size, _code(step.combiner, "combiner"), collector)
-        records = _Records(step, _Unswallowed(batches))
+        records = _Records(step, Unswallowed(batches))
         with blaming(f"The mapper of {step.title}", records.where):
             mapper = Callee(_code(step.mapper or identitymapper, "mapper", records.are_lines), "mapper")
             for pairs in [chain.from_iterable(records)] if mapper.takes_stream else records:
                 collector.add(mapper.apply(pairs))
                 if not adjoining:
                     collector.keep_order()
-            records.batches.check()
+            records.check()
             collector.add(mapper.cleanup())
             mapper.close()
             collector.finish()
@@ -59,7 +59,7 @@ def reduce_task(
     with _task(step, partitions) as step:
         set_parameters({"mapreduce_task_partition": str(partition)})
         reduction = Reduction(step, _code(step.reducer, "reducer"), "reducer", Blocks(step, emit))
-        merged = _Unswallowed(blocks)
+        merged = Unswallowed(blocks)
         reduction.reduce(merged)
         merged.check()
         reduction.finish()
@@ -82,32 +82,11 @@ def _code(code: Any, role: Role, are_lines: Callable[[], bool] = bool) -> Any:
     return Command(code, role, bare_lines=are_lines())
 
 
-class _Unswallowed(Iterator[Any]):
-    """Input whose failure ends the task, even if user code catches it and carries on."""
-
-    def __init__(self, items: Iterable[Any]) -> None:
-        self._items = iter(items)
-        self.failure: Exception | None = None
-
-    def __next__(self) -> Any:
-        try:
-            return next(self._items)
-        except StopIteration:
-            raise
-        except Exception as error:
-            self.failure = error
-            raise
-
-    def check(self) -> None:
-        if self.failure:
-            raise self.failure
-
-
 class _Records:
     """Each batch's pairs, as the step's options would have the mapper see them."""
 
-    def __init__(self, step: RecordStep, batches: _Unswallowed) -> None:
-        self._step, self.batches = step, batches
+    def __init__(self, step: RecordStep, batches: Unswallowed) -> None:
+        self._step, self._batches = step, batches
         self._batch: Pairs | None = None
         self._parse = _value_parser(step)
         self._first = next(batches, None)
@@ -121,11 +100,17 @@ class _Records:
         while batch is not None:
             self._batch = batch if isinstance(batch, Pairs) else FramePairs(batch)
             yield self._pairs(self._batch)
+            self.check()
             self._batch = batch = None
-            batch = next(self.batches, None)
+            batch = next(self._batches, None)
+
+    def check(self) -> None:
+        self._batches.check()
+        if self._batch is not None:
+            self._batch.check()
 
     def _pairs(self, batch: Pairs) -> Iterable[Pair]:
-        batch.following = self.batches
+        batch.following = self._batches
         if isinstance(batch, FilePiece):
             batch.reader = self._step.reader
         set_parameters(_file_parameters(batch.path))

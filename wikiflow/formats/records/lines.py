@@ -42,7 +42,7 @@ class LinePairs(Pairs):
             some = bytes(data[start:end])
             sizes = map(add, map(len, some.split(b"\n")), repeat(1))
             offsets = accumulate(sizes, initial=self.text.origins[0].offset + start)
-            yield list(zip(offsets, _decoded(some).replace("\r\n", "\n").split("\n")[:-1], strict=False))
+            yield list(zip(offsets, _decoded(some).split("\n")[:-1], strict=False))
             start = end
 
     def locate(self, index: int) -> str:
@@ -54,6 +54,7 @@ class LinePairs(Pairs):
 
 def _decoded(lines: bytes) -> str:
     """A stray byte in a log must not end the run. Escaped, it is written back as it came."""
+    lines = lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
     try:
         return lines.decode()
     except UnicodeDecodeError:

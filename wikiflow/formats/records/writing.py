@@ -21,7 +21,7 @@ from wikiflow.storage.publish import explaining_errors
 
 MAX_OUTPUTS = 100_000
 
-_TAKE_PAIRS = (".tb", ".seq")
+_TAKE_PAIRS = (".tb", ".seq", ".record.seq", ".block.seq")
 _EXTENSIONS = {"text": DEFAULT_FORMAT, "typedbytes": ".tb", "sequencefile": ".seq"}
 
 

@@ -131,11 +131,11 @@ class _Relay:
                 if kind == NEED:
                     reply = cloudpickle.dumps(next(inputs, None))
                 elif kind == EMIT:
-                    emit(*content)  # type: ignore[arg-type]
+                    emit(*content)
                 elif kind == DONE:
                     return _await_exit(connection)
                 else:
-                    raise content  # type: ignore[misc]
+                    raise content
 
     def _account(self, counters: dict[str, int], first_bad: list[str], max_bad: Any, status: str) -> None:
         added = {name: number - self.counted[name] for name, number in counters.items()}

@@ -154,7 +154,7 @@ def _with_own_instances(step: RecordStep) -> RecordStep:
 
 
 def _folder_with(files: Sequence[Path], tmp_dir: Path | None, cleanup: ExitStack) -> str | None:
-    """Links to these files, under their base names, and to all else in the working folder. None if it has them."""
+    """Links to these files by base name, and to all else in the working folder. None if it has them."""
     if all(os.path.exists(file.name) and file.samefile(file.name) for file in files):
         return None
     folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="wikiflow-", dir=tmp_dir))
