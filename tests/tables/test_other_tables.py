@@ -20,7 +20,7 @@ MOMENT = datetime(2014, 10, 25, 13, 2, 53, tzinfo=UTC)
 @pytest.mark.parametrize("chunk", [1, 1000])
 def test_json_values_are_text_whatever_their_types(tmp_path, chunk):
     (path := tmp_path / "t").write_text(
-        '\ufeff{"user": 7, "at": 1414242173}\r\n\n{"at": 1414242173.0, "user": "007"}\n'
+        '\ufeff# edits\n{"user": 7, "at": 1414242173}\r\n\n{"at": 1414242173.0, "user": "007"}\n'
         '{"at": "1414242173", "user": NaN}\n {"at": 1414242173, "user": ""}'
     )
     frame, counted = read_table(path, "user", times=["at"], chunk=chunk, split=40)
@@ -140,6 +140,13 @@ def test_history_with_a_hidden_user_a_bad_number_or_an_unknown_layout(history, t
         read_table(path)
     frame, _ = read_table(path, max_bad=1)
     assert (frame.height, frame.select("user_id", "user_text", "user_kind").row(0)) == (2, (None, None, None))
+    for place in (3, 4, 52):
+        path.write_bytes(
+            path.read_bytes().splitlines(True)[0]
+            + "\t".join(rows[2]).encode().replace(rows[2][place].encode(), b"\xff")
+        )
+        with pytest.raises(InputError, match="line 2: .* is not UTF-8"):
+            read_table(path)
     path.write_text("\t".join([*rows[2], ""]) + "\n")
     with pytest.raises(InputError, match="has 71 fields"):
         read_table(path)

@@ -16,7 +16,7 @@ from wikiflow.core.source import Source
 from wikiflow.formats.dump.columns import REVISION_SCHEMA
 from wikiflow.formats.reader import Reader, Select
 from wikiflow.formats.tables.columns import TimeColumn, make_batch
-from wikiflow.formats.tables.fields import EMPTY_ROWS, Records
+from wikiflow.formats.tables.fields import EMPTY_ROWS, Records, undecodable
 from wikiflow.formats.tables.lines import Lines, LineSource, Part, Text
 from wikiflow.formats.tables.spellings import TimeStyle
 from wikiflow.formats.users import user_kind
@@ -49,12 +49,13 @@ _POSITIONS = {
 _FIRST_ROW = re.compile(rb"\w+\t(?:\d*\t)?(?:revision|user|page)\t[\w-]+\t\d{4}-\d\d-\d\d [\d:.]+\t")
 _MIN_WIDTH = 40
 _ESCAPES = {r"\t": "\t", r"\n": "\n", r"\r": "\r"}
+_USER_KIND = user_kind(pl.col("id"), pl.col("text"))
 
 SCHEMA = pl.Schema(REVISION_SCHEMA | {"is_bot": pl.Boolean(), "checksum": pl.String()})
 
 
 class _Revisions:
-    """The dump's columns for some revision events. A number that is none makes its row `bad`."""
+    """The dump's columns for some revision events. A value that can't be read makes its row `bad`."""
 
     def __init__(self, records: Records) -> None:
         self._records, self._layout = records, WIDTHS.index(records.width)
@@ -71,15 +72,30 @@ class _Revisions:
             now.data, np.where(known, now.starts, then.starts), np.where(known, now.ends, then.ends)
         )
 
+    def text(self, name: str) -> pl.Series:
+        """Only what is read is checked to be UTF-8: it is a small part of each row."""
+        cells = self.current(name) if f"{name}_historical" in _POSITIONS else self.cells(name)
+        try:
+            return cells.to_series(checked=False).cast(pl.String)
+        except pl.exceptions.PolarsError:
+            self.bad |= dict.fromkeys(undecodable(cells), f"{name} is not UTF-8, so the file is damaged")
+            return pl.Series(dtype=pl.String).clear(len(cells))
+
     def number(self, name: str, smallest: int = 1) -> pl.Series:
         """Null below `smallest`, as 0 and -1 stand for unknown."""
-        texts = (self.current if f"{name}_historical" in _POSITIONS else self.cells)(name).to_series()
+        texts = self.text(name)
         numbers = texts.cast(pl.Int64, strict=False)
         if numbers.null_count() > texts.null_count():
             for row in (numbers.is_null() & texts.is_not_null()).arg_true():
                 self.bad[row] = f"{name} {texts[row][:40]!r} is not a whole number"
-        too_small = numbers < smallest
-        return numbers.clear(1).zip_with(too_small, numbers) if too_small.any() else numbers
+        least = numbers.min()
+        return (
+            numbers.set(numbers < smallest, None) if isinstance(least, int) and least < smallest else numbers
+        )
+
+    def times(self) -> TimeColumn:
+        self.text("event_timestamp")
+        return self.cells("event_timestamp"), TimeStyle()
 
     @cached_property
     def user_id(self) -> pl.Series:
@@ -87,30 +103,30 @@ class _Revisions:
 
     @cached_property
     def user_text(self) -> pl.Series:
-        return self.current("event_user_text").to_series()
+        return self.text("event_user_text")
 
 
 def _user_kind(rows: _Revisions) -> pl.Series:
     users = pl.DataFrame({"id": rows.user_id, "text": rows.user_text})
-    return users.select(user_kind(pl.col("id"), pl.col("text"))).to_series()
+    return users.select(_USER_KIND).to_series()
 
 
 _COLUMNS: dict[str, Callable[[_Revisions], pl.Series | TimeColumn]] = {
-    "wiki": lambda rows: rows.cells("wiki_db").to_series(),
+    "wiki": lambda rows: rows.text("wiki_db"),
     "page_id": lambda rows: rows.number("page_id"),
     "namespace": lambda rows: rows.number("page_namespace", smallest=-2),
-    "title": lambda rows: rows.current("page_title").to_series().str.replace_all("_", " ", literal=True),
+    "title": lambda rows: rows.text("page_title").str.replace_all("_", " ", literal=True),
     "rev_id": lambda rows: rows.number("revision_id"),
     "parent_id": lambda rows: rows.number("revision_parent_id"),
-    "timestamp": lambda rows: (rows.cells("event_timestamp"), TimeStyle()),
+    "timestamp": _Revisions.times,
     "user_id": lambda rows: rows.user_id,
     "user_text": lambda rows: rows.user_text,
     "user_kind": _user_kind,
     "minor": lambda rows: pl.Series(rows.cells("revision_minor_edit").equal_to(b"true")),
     "bytes": lambda rows: rows.number("revision_text_bytes", smallest=0),
-    "sha1": lambda rows: rows.cells("revision_text_sha1").to_series(),
-    "checksum": lambda rows: rows.cells("revision_text_sha1").to_series(),
-    "comment": lambda rows: rows.cells("event_comment").to_series().str.replace_many(_ESCAPES),
+    "sha1": lambda rows: rows.text("revision_text_sha1"),
+    "checksum": lambda rows: rows.text("revision_text_sha1"),
+    "comment": lambda rows: rows.text("event_comment").str.replace_many(_ESCAPES),
     "is_bot": lambda rows: pl.Series(rows.current("event_user_is_bot_by").sizes > 0),
 }
 
@@ -127,15 +143,14 @@ class HistoryParser:
     def __call__(self, text: Text) -> pl.DataFrame:
         records = Records(text, b"\t", self.width, quotes=False)
         count(RECORDS_READ, len(records))
-        uneven = records.uneven()
-        records.drop(uneven[records.whole(uneven).sizes == 0], EMPTY_ROWS)
-        records.reject_uneven()
-        records.reject_undecodable()
+        if len(uneven := records.uneven()):
+            records.drop(uneven[records.whole(uneven).sizes == 0], EMPTY_ROWS)
+            records.reject_uneven()
         _keep_revisions(records)
         columns, bad = self._columns(records)
-        if bad:
+        while bad:
             records.reject(np.array(sorted(bad)), bad.__getitem__)
-            columns, _ = self._columns(records)
+            columns, bad = self._columns(records)
         return make_batch(columns, records.where)
 
     def _columns(self, records: Records) -> tuple[dict[str, pl.Series | TimeColumn], dict[int, str]]:

@@ -1,8 +1,8 @@
 """JSON lines: an object on each line. Its keys are the columns, and values are read as text."""
 
-import codecs
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,9 @@ from wikiflow.formats.tables.fields import EMPTY_ROWS, Records
 from wikiflow.formats.tables.lines import Lines, Text
 from wikiflow.formats.tables.spellings import FIRST_VALUES
 from wikiflow.formats.tables.text_table import Field, TextTable
+
+# It matches up to the first object, past a byte-order mark and comments.
+FIRST_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s*+(?:#|//|```).*+)*+\s*+(?=\{\s*["}])')
 
 
 def _finite(text: str) -> float | None:
@@ -108,7 +111,7 @@ class JsonLinesReader(TextTable):
     def __init__(
         self, lines: Lines, head: bytes, options: ReadOptions, names: Sequence[str], exact: bool
     ) -> None:
-        start = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+        start = preamble.end() if (preamble := FIRST_OBJECT.match(head)) else 0
         objects = [value for line in head[start:].split(b"\n") if line and (value := _object(line))]
         self._keys = tuple(names or dict.fromkeys(key for value in objects for key in value))
         if not self._keys:

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wikiflow.core.arrow import TIME
+from wikiflow.core.arrow import TIME, to_frame
 from wikiflow.core.counters import RECORDS_READ, check_cancelled, count
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Chunk, Source, Split
@@ -69,9 +69,15 @@ def _usual_type(dtype: pl.DataType) -> pl.DataType:
     return TIME if isinstance(dtype, pl.Datetime) and dtype.time_zone and dtype.time_unit != "ns" else dtype
 
 
+def _no_rows(parquet: Any) -> Any:
+    """Schema.empty_table would do, but it imports pandas."""
+    columns = [pa.nulls(0, column.type) for column in parquet.schema_arrow]
+    return pa.RecordBatch.from_arrays(columns, schema=parquet.schema_arrow)
+
+
 def _frame(rows: Any) -> pl.DataFrame:
     rows.validate(full=True)  # Polars trusts that text is UTF-8
-    frame = pl.DataFrame(rows)
+    frame = to_frame(rows.__arrow_c_array__())
     return pl.DataFrame([column.cast(_usual_type(column.dtype)) for column in frame.iter_columns()])
 
 
@@ -89,7 +95,7 @@ class _RowGroups:
             groups = [parquet.metadata.row_group(group) for group in self.groups]
             rows, row = sum(group.num_rows for group in groups), self.first_row
             if not rows:
-                yield Chunk(partial(self._parse, parquet.schema_arrow.empty_table().select(names), row))
+                yield Chunk(partial(self._parse, _no_rows(parquet).select(names), row))
                 return
             stored = max(_row_bytes(group, names) for group in groups)
             batch_rows = min(max(chunk_bytes // (stored + 12 * len(names) + 1), 1), _MAX_BATCH_ROWS)
@@ -131,7 +137,7 @@ class ParquetReader(Reader):
             names = parquet.schema_arrow.names
             if len(set(names)) < len(names):
                 raise InputError(f"{self.name} has two columns of one name. Rename one.")
-            self.schema = _frame(parquet.schema_arrow.empty_table()).schema
+            self.schema = _frame(_no_rows(parquet)).schema
             self._group_rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
 
     @classmethod

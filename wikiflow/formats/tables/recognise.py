@@ -15,7 +15,7 @@ from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.fields import NOT_UTF8
 from wikiflow.formats.tables.header import Sample, column_names, find_header, first_rows, headerless
 from wikiflow.formats.tables.history import recognise_history
-from wikiflow.formats.tables.json_lines import JsonLinesReader
+from wikiflow.formats.tables.json_lines import FIRST_OBJECT, JsonLinesReader
 from wikiflow.formats.tables.lines import Lines
 from wikiflow.storage.files import RUN_RECORD_SUFFIX
 from wikiflow.storage.run_records import read_record
@@ -24,7 +24,6 @@ HEAD_BYTES = 1 << 16
 MAX_FIRST_LINE_BYTES = 64 << 20
 
 _AOL_COLUMNS = ["anonid", "query", "querytime", "itemrank", "clickurl"]
-_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*["}]')
 _JSON_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html)", re.IGNORECASE)
 _OWN_CSV = re.compile(r"\.csv(\.\w+)?$", re.IGNORECASE)
@@ -39,7 +38,7 @@ def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Read
     names, recorded = _named_columns(options), recorded_schema(content)
     if not head.removeprefix(codecs.BOM_UTF8).strip() and not (names or recorded):
         return EmptyReader(replace(lines, encoding=lines.encoding or "utf-8-sig"), content.name)
-    if _JSON_OBJECT.match(head):
+    if FIRST_OBJECT.match(head):
         return JsonLinesReader(lines, head, options, names or list(recorded or ()), exact=bool(recorded))
     if (
         recorded
