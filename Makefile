@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(shell find wikiflow -name '*.c' -o -name '*.h')
 
-.PHONY: run test lint bench fuzz test-install datasets clean
+.PHONY: run test test-hadoop lint bench bench-hadoop fuzz test-install datasets clean
 
 run: $(VENV)/built
 	$(BIN)/wikiflow run intertime --dim user
 
 test: $(VENV)/extra-test
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-hadoop: $(VENV)/extra-test
+	$(BIN)/python scripts/cluster.py --quick run $(BIN)/pytest $(or $(ARGS),tests/hadoop)
 
 lint: $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .
@@ -18,6 +21,9 @@ lint: $(VENV)/extra-test $(VENV)/extra-lint
 
 bench: $(VENV)/extra-test $(VENV)/extra-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-hadoop: $(VENV)/extra-test
+	$(BIN)/python scripts/cluster.py run $(BIN)/python benchmarks/hadoop.py $(ARGS)
 
 test-install: $(VENV)/extra-test
 	scripts/check_install.sh $(BIN)/python

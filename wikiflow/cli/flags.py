@@ -10,6 +10,7 @@ from click.core import ParameterSource
 from wikiflow.core.options import Option
 
 QUIET = click.Option(["-q", "--quiet"], is_flag=True, help="Print nothing unless something is wrong.")
+SHORT_FLAGS = {"define": ["-D"]}
 DAY = click.DateTime(["%Y-%m-%d", "%Y%m%d"])
 DATE = click.Option(["--date"], type=DAY, metavar="DAY", help="The day for {date}. [default: yesterday]")
 
@@ -21,7 +22,7 @@ def flag_of(option: Option) -> click.Option:
     shown_default = option.default not in (None, (), 0, "") and "[default" not in option.help
     kind: Any = click.Choice(option.choices, case_sensitive=False) if option.choices else str
     return click.Option(
-        [option.flag, option.name],
+        [*SHORT_FLAGS.get(option.name, ()), option.flag, option.name],
         type=click.Path() if option.item_type is Path else kind,
         metavar=option.metavar,
         multiple=option.repeatable,

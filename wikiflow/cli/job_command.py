@@ -101,5 +101,7 @@ def run_and_report(request: Request, quiet: bool, title: str | None = None) -> N
         os.environ.setdefault("POLARS_MAX_THREADS", str(max(int(request.values["workers"]), 1)))
     with closing(TerminalProgress(quiet, request.output)) as progress:
         outcome = execute(request, progress)
-    if not quiet:
+    if outcome.commands is not None:
+        click.echo(outcome.commands)
+    elif not quiet:
         show_summary(title or request.job.name, outcome.counters, outcome.seconds, outcome.skipped)

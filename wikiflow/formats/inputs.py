@@ -15,6 +15,7 @@ from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 from wikiflow.formats.records.typed_files import recognise_typed_bytes
+from wikiflow.formats.sequencefile.reader import recognise_sequence_file
 from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.recognise import recognise_like, recognise_table
 from wikiflow.storage.files import File
@@ -23,7 +24,13 @@ HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
-RECOGNISERS: list[Recogniser] = [recognise_dump, recognise_typed_bytes, recognise_log, recognise_table]
+RECOGNISERS: list[Recogniser] = [
+    recognise_sequence_file,
+    recognise_dump,
+    recognise_typed_bytes,
+    recognise_log,
+    recognise_table,
+]
 
 
 def recognise(content: Content, options: ReadOptions, earlier: Reader | None = None) -> Reader:

@@ -19,6 +19,7 @@ from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import BUILT_IN
 from wikiflow.launch.programs import ProgramOptions, build_program
 from wikiflow.launch.settings import RunOptions
+from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.launch.starter import through_starter
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class JobDefinition:
     @property
     def option_groups(self) -> dict[str, type]:
         """The dataclasses whose options this job takes, by their heading in its help."""
-        return {"Job options": self.options, "Input options": ReadOptions, "Run options": RunOptions}
+        shared = {"Input options": ReadOptions, "Run options": RunOptions, "Hadoop options": HadoopOptions}
+        return {"Job options": self.options, **shared}
 
     @property
     def all_options(self) -> dict[str, Option]:

@@ -92,6 +92,7 @@ def read_config(job: JobDefinition, path: Path) -> Request:
 
 def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) -> Request:
     """The request that a config in `folder` makes."""
+    settings = _with_hadoop_block(settings)
     named, given, output = map(settings.get, _OWN_KEYS)
     if named and Path(str(named)).stem.lower() != job.name.lower():
         raise UsageError(f"this config is for the job {named}, not {job.name}.")
@@ -107,6 +108,20 @@ def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) ->
     return Request(
         job, [_input_in(folder, path) for path in inputs], output and _path_in(folder, output), values
     )
+
+
+def _with_hadoop_block(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The options in a `hadoop:` block are as good as any outside it."""
+    if not isinstance(settings.get("hadoop"), dict):
+        return settings
+    names = {"home": "hadoop", "d": "define", "name": "job_name"}
+    block = {
+        names.get(name, name): value for name, value in normal_keys(settings["hadoop"], "hadoop").items()
+    }
+    outside = {name: value for name, value in settings.items() if name != "hadoop"}
+    for name in block.keys() & outside.keys():
+        raise UsageError(f"{name!r} is given both in the `hadoop:` block and outside it.")
+    return block | outside
 
 
 def _configured_value(option: Option, value: Any, folder: Path) -> Any:

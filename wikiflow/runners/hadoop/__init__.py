@@ -1,0 +1,1 @@
+"""Runs a job's steps on a cluster, through Hadoop Streaming."""

@@ -1,0 +1,147 @@
+"""A run's dealings with the cluster: each job's settings, what it ships, and why it failed."""
+
+import pickle
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from wikiflow.core.budget import MB
+from wikiflow.core.errors import UsageError, WikiflowError
+from wikiflow.core.progress import Progress
+from wikiflow.runners.hadoop import boot, shipping
+from wikiflow.runners.hadoop.install import Install
+from wikiflow.runners.hadoop.node import FAILURES_SETTING
+from wikiflow.runners.hadoop.options import HadoopOptions
+from wikiflow.runners.hadoop.streaming import StreamingJob, Submission
+from wikiflow.runners.hadoop.workspace import Workspace
+from wikiflow.storage.remote import Location, locate
+from wikiflow.storage.remote.inputs import RemoteFile
+
+JAVA_MB, JAVA_HEAP_MB = 640, 320  # of a container, for the JVM that runs a Python task
+
+# Any other value of these lets a job lose or repeat rows and still succeed.
+_REQUIRED = {
+    "mapreduce.fileoutputcommitter.algorithm.version": "1",
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs": "true",
+    "mapreduce.map.failures.maxpercent": "0",
+    "mapreduce.reduce.failures.maxpercent": "0",
+    "stream.non.zero.exit.is.failure": "true",
+}
+_EXIT_ADVICE = {
+    boot.NO_PYTHON: "A node has no such Python. Name one with --python, or ship one with --archive.",
+    boot.WRONG_PYTHON: f"A node's Python is not {shipping.PYTHON_VERSION}, as it is here. Name one that is with --python.",
+    boot.NO_LIBRARIES: "A node's Python can't import wikiflow's libraries, such as Polars and hdfs-native. "
+    "An --archive needs them all; otherwise the nodes must be of this machine's platform.",
+    137: "A task was killed, as happens when it outgrows its container. Raise --memory.",
+}
+
+
+class Cluster:
+    def __init__(self, options: HadoopOptions, title: str, program: Path | None, progress: Progress) -> None:
+        self.options, self._title, self.program, self._progress = options, title, program, progress
+        self._install = Install.find(options.hadoop, options.streaming_jar)
+        self.workspace = Workspace(options.hdfs_dir, progress, options.dry_run)
+        self.commands: list[str] = []
+        self._shipped: dict[object, str] = {}
+
+    def close(self) -> None:
+        self.workspace.close()
+
+    def python_archives(self, files: Sequence[Path], libraries: Sequence[Path]) -> list[str]:
+        """What a Python task needs. An interpreter within an --archive brings its own packages."""
+        python = self.options.python
+        packed = not python or Path(python).parts[0] not in map(_link_name, self.options.archive)
+        if packed and shipping.ENVIRONMENT not in self._shipped:
+            environment = self.workspace.environment(shipping.environment_members())
+            self._shipped[shipping.ENVIRONMENT] = uri(environment, shipping.ENVIRONMENT)
+        if (code := (tuple(files), tuple(libraries))) not in self._shipped:
+            members = shipping.code_members(self.program, files, libraries, python, packed)
+            tar = self.workspace.put(f"code-{len(self._shipped)}.tar", partial(shipping.write_tar, members))
+            self._shipped[code] = uri(tar, shipping.CODE)
+        return [self._shipped[code], *([self._shipped[shipping.ENVIRONMENT]] if packed else [])]
+
+    def _users_uris(self, given: Iterable[str | Path], linked: bool) -> list[str]:
+        for name in (names := list(map(str, given))):
+            if name not in self._shipped:
+                path = name.rpartition("#")[0] if linked and "#" in name else name
+                if not (found := locate(path).find()) or found.is_folder:
+                    raise UsageError(f"There is no file {locate(path)} to ship with the job. Check the path.")
+                copy = self.workspace.reachable(RemoteFile.of(found)).identity
+                self._shipped[name] = uri(copy, _link_name(name) if linked else "")
+        return [self._shipped[name] for name in names]
+
+    def run(
+        self,
+        name: str,
+        size: int,
+        arguments: Sequence[str],
+        output: Location,
+        *,
+        defaults: Mapping[str, str],
+        required: Mapping[str, str],
+        files: Sequence[str] = (),
+        archives: Sequence[str] = (),
+    ) -> Mapping[str, int]:
+        """Run one job to its end, and return Hadoop's counters. The user's -D override only `defaults`."""
+        options = self.options
+        failures = self.workspace.folder / "failures"
+        settings = {
+            "mapreduce.job.name": options.job_name or f"wikiflow {self._title}: {name}",
+            **({"mapreduce.job.queuename": options.queue} if options.queue else {}),
+            **defaults,
+            **dict(options.define),
+            **required,
+            **_REQUIRED,
+            FAILURES_SETTING: str(failures),
+        }
+        shipped = {
+            "-files": files,
+            "-archives": [*archives, *self._users_uris(options.archive, linked=True)],
+            "-libjars": self._users_uris(options.libjar, linked=False),
+        }
+        job = StreamingJob(name, size, settings, [*arguments, "-output", str(output)], shipped)
+        self.commands.append(shlex.join(job.command(self._install)))
+        if options.dry_run:
+            return {}
+        submission = Submission(job, self._install, self._progress)
+        if not submission.run():
+            raise _failure(name, submission, failures)
+        if not (output / "_SUCCESS").find():
+            raise WikiflowError(f"Hadoop reported success, but did not commit {output}. Run the job again.")
+        return submission.counters
+
+
+def container_settings(python_bytes: int) -> dict[str, str]:
+    """Left to itself, Java takes four fifths of the container that it shares with Python."""
+    settings = {"mapreduce.task.io.sort.mb": "100"}
+    for kind in ("map", "reduce"):
+        settings[f"mapreduce.{kind}.memory.mb"] = str(python_bytes // MB + JAVA_MB)
+        settings[f"mapreduce.{kind}.java.opts"] = f"-Xmx{JAVA_HEAP_MB}m"
+    return settings
+
+
+def uri(location: Location, link: str = "") -> str:
+    return location.root + quote(location.path) + (f"#{quote(link)}" if link else "")
+
+
+def _link_name(archive: str) -> str:
+    return archive.rpartition("#")[2] if "#" in archive else archive.rpartition("/")[2]
+
+
+def _failure(name: str, submission: Submission, failures: Location) -> WikiflowError:
+    """The message that the failed task left, or else what Hadoop said."""
+    log = "\n".join(submission.log)
+    task = re.search(r"Task failed task_(\w+)", log)
+    attempts = (failures / f"attempt_{task[1]}_*").glob() if task else []
+    if attempts:
+        last = max(attempts, key=lambda attempt: attempt.modified_ns)
+        error: WikiflowError = pickle.loads(last.location.read_bytes())
+        return type(error)(f"{error}\n(in {last.name})")
+    statuses = re.findall(r"subprocess failed with code (\d+)", log)
+    status = 137 if "memory limit" in log else int(statuses[-1]) if statuses else 0
+    if advice := _EXIT_ADVICE.get(status):
+        return WikiflowError(f"{submission.job_id} ({name}) failed. {advice}")
+    return WikiflowError(f"The Hadoop job {submission.job_id or name} failed. Hadoop said:\n{log}")
