@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from wikiflow.analysis.ranking import first_of_each
 from wikiflow.analysis.sampling import LOT, NOT_SAMPLED
@@ -45,19 +46,43 @@ def sample_whole_groups(rows: Node, columns: Sequence[str], size: int, seed: int
 def _likely_rows(batches: Batches, columns: Sequence[str], size: int, seed: int) -> Batches:
     """Leaves out each row that `size` earlier ones of its group are known to beat."""
     generator = np.random.default_rng(seed)
-    held = [pl.DataFrame(schema={"group": pl.UInt64, "lot": pl.Float64})]
-    cutoffs, unsorted = held[0], 0
+    cutoffs = _Cutoffs(size)
     for batch in _numbered(batches):
-        lots = pl.DataFrame({"group": _hashes(batch, columns, 0), "lot": generator.random(batch.height)})
-        likely = lots["lot"] < lots["group"].replace_strict(cutoffs["group"], cutoffs["lot"], default=1.0)
-        yield where(batch.with_columns(lots["lot"].alias(LOT)), likely, NOT_SAMPLED)
-        if held[0].height <= MAX_HELD_LOTS:
-            held.append(lots.filter(likely))
-            unsorted += held[-1].height + 100
-            if unsorted > held[0].height:
-                ranked = pl.concat(held).with_columns(place=pl.col("lot").rank("ordinal").over("group"))
-                held, unsorted = [ranked.filter(pl.col("place") <= size).drop("place")], 0
-                cutoffs = ranked.filter(pl.col("place") == size)
+        groups, lots = _hashes(batch, columns, 0).to_numpy(), generator.random(batch.height)
+        likely = lots < cutoffs.of(groups)
+        cutoffs.note(groups[likely], lots[likely])
+        yield where(batch.with_columns(pl.Series(LOT, lots)), likely, NOT_SAMPLED)
+
+
+class _Cutoffs:
+    """For each group, a lot that `size` of its rows are known to reach."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._unsorted = size, 0
+        self._held = [(np.empty(0, np.uint64), np.empty(0))]
+        self._groups, self._lots = self._held[0]
+
+    def of(self, groups: NDArray[np.uint64]) -> NDArray[np.float64]:
+        if not len(self._groups):
+            return np.ones(len(groups))
+        places = np.searchsorted(self._groups[:-1], groups)
+        return np.where(self._groups[places] == groups, self._lots[places], 1.0)
+
+    def note(self, groups: NDArray[np.uint64], lots: NDArray[np.float64]) -> None:
+        lowest = len(self._held[0][0])
+        if lowest <= MAX_HELD_LOTS and len(groups):
+            self._held.append((groups, lots))
+            self._unsorted += len(groups)
+            if 2 * self._unsorted > lowest:
+                self._keep_lowest()
+
+    def _keep_lowest(self) -> None:
+        groups, lots = map(np.concatenate, zip(*self._held, strict=True))
+        order = np.lexsort((lots, groups))
+        groups, lots = groups[order], lots[order]
+        places = np.arange(1, len(groups) + 1) - np.searchsorted(groups, groups)
+        self._held, self._unsorted = [(groups[places <= self._size], lots[places <= self._size])], 0
+        self._groups, self._lots = groups[places == self._size], lots[places == self._size]
 
 
 def _likely_groups(batches: Batches, size: int) -> Batches:

@@ -192,8 +192,8 @@ def _draw_tail(axes: Axes, sizes: pl.DataFrame, things: str) -> None:
 
 
 def _draw_timeline(axes: Axes, timeline: pl.DataFrame) -> None:
-    starts = timeline["period"].dt.replace_time_zone(None).to_numpy()
-    width = np.diff(starts).min() if len(starts) > 1 else np.timedelta64(1, "h")
+    starts = timeline.to_series().dt.replace_time_zone(None).to_numpy()
+    width = np.timedelta64(24 if timeline.columns[0].lower() == "day" else 1, "h")
     axes.bar(
         starts,
         timeline["count"],

@@ -31,7 +31,7 @@ class Sessions:
 class Clients:
     busiest: pl.DataFrame  # `ip` and `count`
     sizes: pl.DataFrame  # for each number of requests, as `value`, the `n` clients that made it
-    timeline: pl.DataFrame | None  # for each `period`, its `count`
+    timeline: pl.DataFrame | None  # for each `day` or `hour`, its `count`
 
 
 def sessions(flow: Flow, inputs: Inputs) -> dict[str, Sessions]:
@@ -69,7 +69,7 @@ def clients(flow: Flow, inputs: Inputs, period: str | None) -> Clients:
         reducer=first,
     )
     sizes = by_type(tally(flow, each, _count_sizes))[""]
-    timeline = flow.collect(totals_for(period)).rename({period: "period"}).sort("period") if period else None
+    timeline = flow.collect(totals_for(period)).sort(period) if period else None
     return Clients(flow.collect(ranked), sizes, timeline)
 
 

@@ -50,13 +50,13 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     excludes = Excludes(options.exclude, options.excludes)
     if len(excludes.names) <= MOST_IDLE_RULES_LISTED:
         current_tally().add({f"excluded by {rule}": 0 for rule in excludes.names})
-    period = [options.by] if options.by else []
+    period, timezone = [options.by] if options.by else [], inputs.options.timezone
 
     def count_in_batch(requests: pl.DataFrame) -> Batches:
         requests = window.select(requests)
         slots = requests["ipv4"]
         if options.by:
-            slots += _period_numbers(requests["timestamp"], options.by, inputs.options.timezone) * _PERIOD
+            slots += _period_numbers(requests["timestamp"], options.by, timezone) * _PERIOD
         return _counted(slots, requests["not_ipv4"])
 
     def count_clients(batches: Batches) -> Batches:

@@ -25,7 +25,7 @@ _SEARCH_BYTES = 1 << 20
 _CACHED_BYTES = 2 << 20  # a larger block leaves the processor's cache between reading and scanning
 _SMALL_FILE_BYTES, _GATHERED_BYTES = 1 << 20, 16 << 20
 _ROW_BYTES = 24  # of a client and a time
-_MOST_BLOCKS_A_CHUNK = 10
+_MOST_BLOCKS_A_RANGE, _MOST_BLOCKS_HELD = 10, 4
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,12 @@ class LogSplit:
     def size(self) -> int:
         return (self.file.content.size if self.end is None else self.end) - self.start
 
+    @property
+    def shrinkage(self) -> int:
+        """A line is long and its row short, so a batch of the usual size takes this many blocks."""
+        narrow = TEXT_COLUMNS.keys().isdisjoint(self.wanted.columns.values())
+        return self.file.line_bytes // _ROW_BYTES + 1 if narrow else 1
+
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         layout = self.file.layout
         steady = layout and not isinstance(layout, W3CLayout)
@@ -96,12 +102,10 @@ class LogSplit:
         return _Streamed([self]).chunks(chunk_bytes)
 
     def _ranges(self, block_bytes: int) -> Iterator[Chunk]:
-        """Chunks that do their own reading. A line is long and its row short, so each has several blocks."""
+        """Chunks that do their own reading. Each holds one block at a time."""
         self._check_forwards(self.file.layout)
-        narrow = TEXT_COLUMNS.keys().isdisjoint(self.wanted.columns.values())
-        blocks = min(self.file.line_bytes // _ROW_BYTES + 1, _MOST_BLOCKS_A_CHUNK) if narrow else 1
         numbers = None if self.start else _LineNumbers(self.file.content)
-        for part in self.cut(blocks * block_bytes):
+        for part in self.cut(min(self.shrinkage, _MOST_BLOCKS_A_RANGE) * block_bytes):
             yield Chunk(partial(part._read_and_parse, min(block_bytes, _CACHED_BYTES), numbers), part.size)
 
     def _read_and_parse(self, block_bytes: int, numbers: _LineNumbers | None) -> pl.DataFrame:
@@ -213,6 +217,7 @@ class _Streamed:
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         parse = self.logs[0].wanted.parse
+        enough = (min(self.logs[0].shrinkage, _MOST_BLOCKS_HELD) - 0.5) * chunk_bytes
         held: list[Lines] = []
         size = stored = 0
         for sections, stored_bytes in itertools.chain.from_iterable(
@@ -221,7 +226,7 @@ class _Streamed:
             held += sections
             size, stored = size + sum(len(lines.data) for lines in sections), stored + stored_bytes
             del sections  # so that the buffer can be used again
-            if 2 * size >= chunk_bytes:
+            if size >= enough:
                 yield Chunk(partial(parse, held), stored)
                 held, size, stored = [], 0, 0
         if held:
