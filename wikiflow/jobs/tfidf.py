@@ -12,7 +12,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -34,7 +34,8 @@ from wikiflow.formats.inputs import Inputs
 from wikiflow.jobs.documents import DocumentOptions, documents
 
 _DOCUMENTS = "documents"
-_OUTPUT_ROWS = 1 << 16  # at a time, so that their text is made in the cache
+_PIECE_BYTES = 1 << 10  # a merge holds a row of every run, so rows must be small
+_OUTPUT_ROWS = 1 << 15  # at a time, so that their text is made in the cache
 _OUTPUT = pl.Schema({"term": pl.String(), "doc": pl.String(), "tfidf": pl.Float64()})
 _TERMS = pl.Schema({"batch": pl.String(), "term": pl.String(), "matrix": pl.Binary()})
 
@@ -145,15 +146,18 @@ def _spreads(counts: pl.DataFrame) -> Batches:
 
 
 def _terms(counts: pl.DataFrame) -> pl.DataFrame:
-    """The join sees each term once a batch, not once a document. The counts ride in a batch's first row."""
+    """The join sees each term once a batch, not once a document. The counts ride in the first rows."""
     batches = [pl.DataFrame(schema=_TERMS)]
     for cell in counts["matrix"]:
         matrix = TermCounts.unpacked(cell)
         if size := len(matrix.vocabulary):
-            rider = pl.Series([cell]).extend_constant(None, size - 1)
-            batches.append(
-                pl.DataFrame([matrix.names.new_from_index(0, size), matrix.vocabulary, rider], _TERMS)
+            step = max(_PIECE_BYTES, len(cell) // size + 1)
+            pieces = pl.Series([cell[start : start + step] for start in range(0, len(cell), step)])
+            name, pieces = (
+                matrix.names.new_from_index(0, size),
+                pieces.extend_constant(None, size - len(pieces)),
             )
+            batches.append(pl.DataFrame([name, matrix.vocabulary, pieces], _TERMS))
     return pl.concat(batches)
 
 
@@ -176,10 +180,9 @@ def _weigh_terms(batches: Batches, options: Options) -> Batches:
 
 def _scores(terms: pl.DataFrame, options: Options) -> Batches:
     yield pl.DataFrame(schema=_OUTPUT)  # in case no term is left
-    for start in terms["matrix"].is_not_null().arg_true():
-        yield from _score(
-            TermCounts.unpacked(terms["matrix"][start]), terms["idf"][start:].to_numpy(), options
-        )
+    for start, end in pairwise([*np.flatnonzero(group_starts(terms, ["batch"])), terms.height]):
+        matrix = TermCounts.unpacked(b"".join(terms["matrix"][start:end].drop_nulls()))
+        yield from _score(matrix, terms["idf"][start:end].to_numpy(), options)
 
 
 def _score(matrix: TermCounts, weights: NDArray[np.float64], options: Options) -> Batches:
