@@ -69,10 +69,9 @@ def _write_parquet(path, edits):
 
 
 def _write_intertimes(path, edits):
-    with path.open("wb") as out:
-        subprocess.run(
-            [sys.executable, "-m", "wikiflow", "run", "intertime", "-q", edits], stdout=out, check=True
-        )
+    subprocess.run(
+        [sys.executable, "-m", "wikiflow", "run", "intertime", "-q", edits, "-o", path], check=True
+    )
 
 
 def made(folder, scale, name):
@@ -83,7 +82,8 @@ def made(folder, scale, name):
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(parents=True)
         write(unfinished / name, scale)
-        (unfinished / name).rename(path)
+        for written in sorted(unfinished.iterdir(), reverse=True):  # a run record goes before its output
+            written.rename(folder / written.name)
         unfinished.rmdir()
     return path
 

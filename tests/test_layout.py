@@ -28,7 +28,8 @@ def imported_names(tree):
 
 @pytest.mark.parametrize("module", MODULES, ids=str)
 def test_imports_point_down(module):
-    own = level("cli" if module.name == "__main__.py" else module.parts[0])
+    entry_point = str(module) in ("__main__.py", "__init__.py")  # Dumbo's `run` and `main` are commands
+    own = level("cli" if entry_point else module.parts[0])
     for name in imported_names(ast.parse((PACKAGE / module).read_text())):
         top, _, rest = name.partition(".")
         if top == "wikiflow" and rest and rest != "__version__":

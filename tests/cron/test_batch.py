@@ -180,6 +180,26 @@ def test_if_changed_watches_a_programs_modules_and_named_files(site):
         assert "done" in wikiflow(*command, cwd=site).stderr
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "def build(flow, inputs, options):\n"
+        "    from helper import NAME\n"
+        "    return wikiflow.Step(inputs.source(), mapper=lambda rows: rows.rename({'name': NAME}))\n",
+        "def mapper(key, line):\n    yield helper.NAME, line\nwikiflow.run(mapper)\n",
+    ],
+)
+def test_each_program_of_a_batch_gets_the_modules_beside_it(site, program):
+    for name in ("first", "second"):
+        (site / name).mkdir()
+        (site / name / "helper.py").write_text(f"NAME = {name!r}\n")
+        (site / name / "job.py").write_text(f"import helper, wikiflow\n{program}")
+    jobs = (f"  {n}: {{job: {n}/job.py, input: names.tsv, output: {n}.tsv}}\n" for n in ("first", "second"))
+    (site / "nightly.yaml").write_text("jobs:\n" + "".join(jobs))
+    batch(site)
+    assert "first" in (site / "first.tsv").read_text() and "second" in (site / "second.tsv").read_text()
+
+
 def test_a_kill_between_the_record_and_the_output_confuses_nothing(site):
     command = ["run", "intertime", "logs", "-o", "gaps.tsv", "--if-changed"]
     wikiflow(*command, cwd=site)

@@ -60,7 +60,7 @@ def command(
             if check:
                 _check(entry, quiet)
             else:
-                run_and_report(entry.request, quiet, entry.name)
+                run_and_report(entry.loaded(), quiet, entry.name)
         except (WikiflowError, OSError, MemoryError) as error:
             click.echo(f"wikiflow: {entry.name}: {describe_failure(error)}", err=True)
             failures[entry.name] = error.with_traceback(None)
@@ -70,7 +70,7 @@ def command(
 
 
 def _check(entry: Entry, quiet: bool) -> None:
-    rehearse(entry.request, entry.outputs_read)
+    rehearse(entry.loaded(), entry.outputs_read)
     if not quiet:
         click.echo(f"{entry.name}: ready to write {entry.request.output}", err=True)
 

@@ -31,6 +31,11 @@ class Entry:
     needs: frozenset[str]  # the entries whose outputs it reads
     outputs_read: frozenset[str]  # those of its inputs that they write
 
+    def loaded(self) -> Request:
+        """With its program loaded afresh, since another's modules may have taken the place of its own."""
+        file = self.request.job.file
+        return replace(self.request, job=find_job(file.name, file.parent)) if file else self.request
+
 
 @dataclass(frozen=True)
 class Batch:

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import runpy
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,10 +16,11 @@ from wikiflow.core.records.script import Definition, Script
 from wikiflow.core.step import Flow, Node
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import BUILT_IN
+from wikiflow.launch.modules import import_beside
 from wikiflow.launch.programs import ProgramOptions, build_program
 from wikiflow.launch.settings import RunOptions
-from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.launch.starter import through_starter
+from wikiflow.runners.hadoop.options import HadoopOptions
 
 if TYPE_CHECKING:
     from wikiflow.formats.inputs import Inputs
@@ -69,7 +69,7 @@ def find_job(name: str, folder: Path = Path()) -> JobDefinition:
 
 
 def _load_file(file: Path) -> JobDefinition:
-    sys.path.insert(0, str(file.resolve().parent))
+    import_beside(file)
     script = Script.at(file)
     if not script.is_batch_job():
         return program_job(script.definition())
