@@ -100,14 +100,14 @@ def environment(folder: Path) -> dict[str, str]:
     }
 
 
-def serve(folder: Path, host_network: bool) -> None:
+def serve(folder: Path, quick: bool, host_network: bool) -> None:
     """Start the daemons, say so on standard output, and stay as their parent."""
     if not host_network:
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Tasks inherit the daemons' environment, which must be as bare as a real node's.
     kept = ("JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR")
     bare = {name: environment(folder)[name] for name in kept} | {"PATH": os.defpath, "LANG": "C.UTF-8"}
-    bare["HADOOP_OPTS"] = f"-Dyarn.log.dir={folder / 'logs'}"
+    bare["HADOOP_OPTS"] = f"-Dyarn.log.dir={folder / 'logs'}" + " -XX:TieredStopAtLevel=4" * (not quick)
 
     def launch(name: str, *arguments: str) -> subprocess.Popen[bytes]:
         with open(folder / "logs" / f"{name.rpartition('.')[2]}.log", "ab") as log:
@@ -158,7 +158,7 @@ def server(folder: Path) -> psutil.Process | None:
 def start(folder: Path, quick: bool, host_network: bool) -> None:
     if server(folder):
         sys.exit(f"A cluster is already running in {folder}. Stop it first.")
-    command = [sys.executable, __file__, "--folder", str(folder)]
+    command = [sys.executable, __file__, "--folder", str(folder), *["--quick"] * quick]
     if host_network:
         command.append("--host-network")
     else:
@@ -213,7 +213,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--folder", type=Path, default=CACHE / "cluster", help="for its data and logs")
-    parser.add_argument("--quick", action="store_true", help="tasks' JVMs start sooner, and run slower")
+    parser.add_argument("--quick", action="store_true", help="the JVMs start sooner, and run slower")
     parser.add_argument("--host-network", action="store_true")
     parser.add_argument("action", choices=["run", "start", "exec", "stop", "serve"])
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -223,7 +223,7 @@ def main() -> None:
         parser.error(f"{given.action} needs a command")
     match given.action:
         case "serve":
-            serve(folder, given.host_network)
+            serve(folder, given.quick, given.host_network)
         case "start":
             start(folder, given.quick, given.host_network)
         case "stop":

@@ -107,7 +107,7 @@ class _Header:
         unknown = [kind for kind in classes if kind not in TO_TYPED_BYTES]
         if unknown := unknown + [kind for kind in [codec] if kind and kind not in DECOMPRESSORS]:
             raise InputError(
-                f"{name}: reading {unknown[0][:200]!r} needs Java. Convert the file with Hadoop Streaming's dumptb."
+                f"{name}: reading {unknown[0][:200]!r} needs Java. Convert the file with Hadoop's dumptb."
             )
         return cls(classes[0], classes[1], codec, bool(in_blocks), stored.take(SYNC_BYTES))
 

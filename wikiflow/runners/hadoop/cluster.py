@@ -15,6 +15,7 @@ from wikiflow.runners.hadoop import boot, shipping
 from wikiflow.runners.hadoop.install import Install
 from wikiflow.runners.hadoop.node import FAILURES_SETTING
 from wikiflow.runners.hadoop.options import HadoopOptions
+from wikiflow.runners.hadoop.packages import Needs
 from wikiflow.runners.hadoop.streaming import StreamingJob, Submission
 from wikiflow.runners.hadoop.workspace import Workspace
 from wikiflow.storage.remote import Location, locate
@@ -32,7 +33,7 @@ _REQUIRED = {
 }
 _EXIT_ADVICE = {
     boot.NO_PYTHON: "A node has no such Python. Name one with --python, or ship one with --archive.",
-    boot.WRONG_PYTHON: f"A node's Python is not {shipping.PYTHON_VERSION}, as it is here. Name one that is with --python.",
+    boot.WRONG_PYTHON: f"A node's Python is not {shipping.PYTHON_VERSION} as here. Use --python.",
     boot.NO_LIBRARIES: "A node's Python can't import wikiflow's libraries, such as Polars and hdfs-native. "
     "An --archive needs them all; otherwise the nodes must be of this machine's platform.",
     137: "A task was killed, as happens when it outgrows its container. Raise --memory.",
@@ -45,7 +46,8 @@ class Cluster:
         self._install = Install.find(options.hadoop, options.streaming_jar)
         self.workspace = Workspace(options.hdfs_dir, progress, options.dry_run)
         self.commands: list[str] = []
-        self._shipped: dict[object, str] = {}
+        self._shipped: dict[str, str] = {}
+        self._archives: dict[object, list[str]] = {}
 
     def close(self) -> None:
         self.workspace.close()
@@ -54,14 +56,20 @@ class Cluster:
         """What a Python task needs. An interpreter within an --archive brings its own packages."""
         python = self.options.python
         packed = not python or Path(python).parts[0] not in map(_link_name, self.options.archive)
-        if packed and shipping.ENVIRONMENT not in self._shipped:
-            environment = self.workspace.environment(shipping.environment_members())
-            self._shipped[shipping.ENVIRONMENT] = uri(environment, shipping.ENVIRONMENT)
-        if (code := (tuple(files), tuple(libraries))) not in self._shipped:
-            members = shipping.code_members(self.program, files, libraries, python, packed)
-            tar = self.workspace.put(f"code-{len(self._shipped)}.tar", partial(shipping.write_tar, members))
-            self._shipped[code] = uri(tar, shipping.CODE)
-        return [self._shipped[code], *([self._shipped[shipping.ENVIRONMENT]] if packed else [])]
+        if (
+            key := (tuple(files), tuple(libraries), frozenset(self.workspace.imported))
+        ) not in self._archives:
+            program = [self.program] if self.program else []
+            code = [*program, *libraries, *(file for file in files if file.suffix == ".py")]
+            needs = Needs.of(sorted(self.workspace.imported), code)
+            beside = shipping.modules_in(self.program.resolve().parent) if self.program else ()
+            members = shipping.code_members([*beside, *needs.modules], files, libraries, python, packed)
+            tar = self.workspace.put(f"code-{len(self._archives)}.tar", partial(shipping.write_tar, members))
+            self._archives[key] = [uri(tar, shipping.CODE)]
+            if packed:
+                environment = self.workspace.environment(shipping.environment_members(needs))
+                self._archives[key].append(uri(environment, shipping.ENVIRONMENT))
+        return self._archives[key]
 
     def _users_uris(self, given: Iterable[str | Path], linked: bool) -> list[str]:
         for name in (names := list(map(str, given))):
@@ -102,7 +110,7 @@ class Cluster:
             "-archives": [*archives, *self._users_uris(options.archive, linked=True)],
             "-libjars": self._users_uris(options.libjar, linked=False),
         }
-        job = StreamingJob(name, size, settings, [*arguments, "-output", str(output)], shipped)
+        job = StreamingJob(name, size, settings, [*arguments, "-output", str(output.absolute())], shipped)
         self.commands.append(shlex.join(job.command(self._install)))
         if options.dry_run:
             return {}

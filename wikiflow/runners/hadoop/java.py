@@ -219,7 +219,7 @@ def _check(step: RecordStep) -> None:
     python_keys = step.group_by or (step.partitioner and not _java(step.partitioner))
     if step.shuffles and _java(step.reducer) and (python_keys or (step.combiner and _java(step.mapper))):
         raise UsageError(
-            f"{step.title} has a Java reducer, so Hadoop groups its keys. It can't have group_by, key fields, "
+            f"{step.title} has a Java reducer, so Hadoop groups its keys. It can't have group_by, "
             "a Python partitioner, or a Python combiner after a Java mapper."
         )
 

@@ -149,6 +149,8 @@ def _report_failure(error: BaseException) -> None:
     """Hadoop shows the client only an exit status, so leave the message where the client looks."""
     known = isinstance(error, WikiflowError | MemoryError)
     message = describe_failure(error) if known else "".join(traceback.format_exception(error)).rstrip()
+    if "ModuleNotFoundError" in message:
+        message += "\nA package is shipped if the program has an `import` of it. Add one."
     print(message, file=sys.stderr)
     failure = (UsageError if isinstance(error, UsageError) else WikiflowError)(message)
     with suppress(Exception):

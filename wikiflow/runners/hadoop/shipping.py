@@ -6,8 +6,8 @@ They are tar files, which keep their members' times, so that compiled modules st
 import hashlib
 import io
 import os
+import re
 import shlex
-import site
 import sys
 import sysconfig
 import tarfile
@@ -20,10 +20,13 @@ from isal import isal_zlib
 import wikiflow
 from wikiflow.core.errors import UsageError
 from wikiflow.runners.hadoop import boot
+from wikiflow.runners.hadoop.packages import Needs
 
 # What the archives are called in a task's working folder.
 CODE, ENVIRONMENT = "wikiflow-code", "wikiflow-environment"
 PYTHON_VERSION = "{}.{}".format(*sys.version_info)
+
+_NEVER_RUN = re.compile(r"/tests/|\.(pyi|pxd|pxi|pyx|h|cc|a)$")
 
 Members: TypeAlias = Mapping[str, Path | bytes]
 
@@ -55,21 +58,23 @@ def digest(members: Mapping[str, Path]) -> str:
     return whole.hexdigest()[:32]
 
 
-def environment_members() -> dict[str, Path]:
-    """All the installed packages, since a mapper may import any. wikiflow travels with the code."""
+def environment_members(needs: Needs) -> dict[str, Path]:
     members: dict[str, Path] = {}
-    for folder in reversed(_site_folders()):
-        members |= _tree(folder, "")
-    left_out = ("wikiflow/", "__editable__", "pip/")
-    return {name: path for name, path in members.items() if not name.startswith(left_out)}
+    for path in needs.top_level_paths():
+        members |= _tree(path, path.name)
+    return {name: path for name, path in members.items() if not _NEVER_RUN.search(name)}
 
 
 def code_members(
-    program: Path | None, files: Iterable[Path], libraries: Iterable[Path], python: str | None, packed: bool
+    modules: Iterable[Path],
+    files: Iterable[Path],
+    libraries: Iterable[Path],
+    python: str | None,
+    packed: bool,
 ) -> Members:
     """wikiflow, the user's modules and files, and the script that starts a task."""
     members: dict[str, Path | bytes] = {}
-    for module in [*(_modules_in(program.resolve().parent) if program else ()), *_imported_from_elsewhere()]:
+    for module in modules:
         members |= {} if module.name == "wikiflow" else _tree(module, f"modules/{module.name}")
     members |= _tree(Path(wikiflow.__file__).parent, "wikiflow")
     for folder, paths in (("files", files), ("libraries", libraries)):
@@ -94,26 +99,10 @@ exit {boot.NO_PYTHON}
 """.encode()
 
 
-def _site_folders() -> list[Path]:
-    known = {*site.getsitepackages(), site.getusersitepackages()}
-    return [Path(entry) for entry in sys.path if entry in known and os.path.isdir(entry)]
-
-
-def _modules_in(folder: Path) -> Iterator[Path]:
-    """A task may import these even if the client has not."""
+def modules_in(folder: Path) -> Iterator[Path]:
+    """Those beside a program, which it may import by names that it works out."""
     yield from (path for path in folder.glob("*.py") if path.is_file())
     yield from (marker.parent for marker in folder.glob("*/__init__.py"))
-
-
-def _imported_from_elsewhere() -> Iterator[Path]:
-    """Top-level modules from PYTHONPATH, editable installs and folders that the program put on its path."""
-    installed = (*map(str, _site_folders()), os.path.dirname(os.__file__), sysconfig.get_path("platstdlib"))
-    for name, module in list(sys.modules.items()):
-        spec = None if "." in name else getattr(module, "__spec__", None)
-        if spec and spec.name == name:
-            for path in spec.submodule_search_locations or ([spec.origin] if spec.has_location else []):
-                if not path.startswith(installed) and os.path.exists(path):
-                    yield Path(path)
 
 
 def _tree(path: Path, name: str) -> dict[str, Path]:

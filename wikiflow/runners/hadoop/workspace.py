@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, BinaryIO
 
 import cloudpickle
@@ -15,6 +16,7 @@ import cloudpickle
 from wikiflow.core.errors import OutputBusyError, UsageError, WikiflowError
 from wikiflow.core.progress import Progress
 from wikiflow.runners.hadoop import shipping
+from wikiflow.runners.hadoop.packages import imports_in
 from wikiflow.storage.files import File
 from wikiflow.storage.remote import Location, locate
 from wikiflow.storage.remote.hdfs import HdfsLocation
@@ -32,6 +34,7 @@ class Workspace:
         self.folder = self._base / "runs" / secrets.token_hex(6)
         self._progress, self._dry_run = progress, dry_run
         self._uploaded: dict[Hashable, RemoteFile] = {}
+        self.imported: set[str] = set()  # the top-level modules that its pickles refer to
         self._copies = itertools.count()
         self._cleanup = ExitStack()
         if not dry_run:
@@ -67,7 +70,7 @@ class Workspace:
         return packed
 
     def reachable(self, file: File) -> RemoteFile:
-        """The file as nodes can read it. One on S3 is copied too, so that no credentials leave this machine."""
+        """The file as nodes can read it. One on S3 is copied too, so that its credentials stay here."""
         if isinstance(file, RemoteFile) and isinstance(file.identity, HdfsLocation):
             return file
         if file.identity not in self._uploaded:
@@ -95,7 +98,7 @@ class Workspace:
         """Pickle a value for the nodes, uploading each input file that it refers to."""
         pickled = io.BytesIO()
         try:
-            _Pickler(pickled, self.reachable).dump(value)
+            _Pickler(pickled, self).dump(value)
         except WikiflowError:
             raise
         except Exception as error:
@@ -108,11 +111,18 @@ class Workspace:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, stream: BinaryIO, reachable: Callable[[File], RemoteFile]) -> None:
+    def __init__(self, stream: BinaryIO, workspace: Workspace) -> None:
         super().__init__(stream)
-        self._reachable = reachable
+        self._workspace = workspace
 
     def reducer_override(self, value: Any) -> Any:
         if File in type(value).__mro__:
-            return RemoteFile, tuple(vars(self._reachable(value)).values())
+            return RemoteFile, tuple(vars(self._workspace.reachable(value)).values())
+        if isinstance(value, CodeType):
+            names = list(imports_in(value))
+        elif isinstance(value, ModuleType):
+            names = [value.__name__]
+        else:
+            names = [value.__module__] if isinstance(value, type | FunctionType | BuiltinFunctionType) else []
+        self._workspace.imported.update(name.partition(".")[0] for name in names if name)
         return super().reducer_override(value)

@@ -1,0 +1,137 @@
+import re
+import signal
+import subprocess
+import time
+
+from on_cluster import HADOOP, applications, assert_ran_on_yarn, leftovers, on_hadoop, program
+from storage_contract import names, read, write
+from support import ROOT, WIKIFLOW, counters, wikiflow
+
+from wikiflow import hdfs
+
+WORDCOUNT = ROOT / "examples" / "wordcount.py"
+
+
+def test_the_traceback_is_shown_and_the_old_output_is_kept(tmp_path, place):
+    write(f"{place}/out/part-00000", b"last night's")
+    (tmp_path / "in").write_text("1\n0\n")
+    source = "import wikiflow\ndef mapper(key, line):\n    yield line, 1 / int(line)\nwikiflow.run(mapper)"
+    done = on_hadoop(
+        "run", program(tmp_path, source), tmp_path / "in", "-o", f"{place}/out", "--overwrite", status=1
+    )
+    for part in ("in, line 2", 'job.py", line 3', "yield line, 1 / int(line)", "ZeroDivisionError"):
+        assert part in done.stderr
+    assert (names(place), read(f"{place}/out/part-00000")) == (["out", "out/part-00000"], b"last night's")
+
+
+def test_a_node_with_no_python_is_named_as_the_cause():
+    done = on_hadoop("run", WORDCOUNT, WORDCOUNT, "--python", "/no/such/python", status=1)
+    assert "A node has no such Python" in done.stderr
+
+
+def test_retries_duplicate_nothing_and_heartbeats_keep_a_silent_task_alive(tmp_path, place):
+    job = program(
+        tmp_path,
+        """
+        import os, signal, time, wikiflow
+
+        def first_attempt():
+            return os.environ["mapreduce_task_attempt_id"].endswith("_0")
+
+        class Mapper:
+            def __call__(self, offset, line):
+                self.counters["mapped"] += 1
+                yield int(line) % 50_000, 1
+
+            def close(self):
+                if first_attempt():
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        class Reducer:
+            def __call__(self, key, values):
+                self.counters["reduced"] += 1
+                yield key, sum(values)
+
+            def close(self):
+                assert not first_attempt()
+                time.sleep(20)
+
+        wikiflow.run(Mapper, Reducer)
+        """,
+    )
+    (tmp_path / "in").write_text("".join(f"{number}\n" for number in range(100_000)))
+    impatient = ["-D", "mapreduce.task.timeout=15000", "-D", "mapreduce.task.timeout.check-interval-ms=500"]
+    done = wikiflow("run", job, tmp_path / "in", "-o", f"{place}/out", "--runner", "hadoop", *impatient)
+    assert_ran_on_yarn(done.stderr)
+    assert re.findall(r"attempt_\w+_([mr]_\d+_\d+) failed", done.stderr) == ["m_000000_0", "r_000000_0"]
+    assert (counters(done)["mapped"], counters(done)["reduced"]) == (100_000, 50_000)
+    assert names(f"{place}/out") == ["_SUCCESS", "part-00000"]
+    assert read(f"{place}/out/part-00000").decode() == "".join(f"{key}\t2\n" for key in range(50_000))
+
+
+def test_a_speculative_attempt_duplicates_nothing(tmp_path, place):
+    """The second task's first attempt stalls with rows written, until Hadoop starts a twin that wins."""
+    job = program(
+        tmp_path,
+        """
+        import os, time, wikiflow
+
+        class Mapper:
+            def __call__(self, offset, line):
+                yield line, "x" * 2000
+
+            def close(self):
+                if os.environ["mapreduce_task_attempt_id"].endswith("m_000001_0"):
+                    time.sleep(3600)
+
+        wikiflow.run(Mapper)
+        """,
+    )
+    (tmp_path / "in").write_text("".join(f"{number:04}\n" for number in range(2000)))
+    eager = [
+        *(
+            "-D",
+            "yarn.app.mapreduce.am.job.task.estimator.class=org.apache.hadoop.mapreduce.v2.app.speculate.LegacyTaskRuntimeEstimator",
+        ),
+        *("-D", "mapreduce.job.speculative.retry-after-no-speculate=200"),
+    ]
+    done = on_hadoop("run", job, tmp_path / "in", "-o", f"{place}/out", "--split-size", "5000", *eager)
+    assert counters(done) == {"records read": 2000, "rows written": 2000}
+    assert names(f"{place}/out") == ["_SUCCESS", "part-00000", "part-00001"]
+    assert [line[:4] for line in wikiflow("cat", f"{place}/out").stdout.splitlines()] == [
+        f"{n:04}" for n in range(2000)
+    ]
+
+
+def test_ctrl_c_kills_the_yarn_job(tmp_path, place):
+    source = (
+        "import time, wikiflow\ndef mapper(key, line):\n    yield key, time.sleep(3600)\nwikiflow.run(mapper)"
+    )
+    job = program(tmp_path, source)
+    command = [WIKIFLOW, "run", job, job, "-o", f"{place}/out", *HADOOP]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        tracked = next(line for line in run.stderr if "tracked at" in line)
+        while applications(tracked)[0]["runningContainers"] < 2:
+            time.sleep(0.2)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == -signal.SIGINT
+    assert applications(tracked)[0]["finalStatus"] == "KILLED"
+    assert (hdfs.ls(place), leftovers()) == ([], [])
+
+
+def test_hadoops_silent_fall_back_to_its_local_runner_is_refused():
+    done = on_hadoop("run", WORDCOUNT, WORDCOUNT, "-D", "mapreduce.framework.name=local", status=1)
+    assert "local runner" in done.stderr
+
+
+def test_hadoops_own_refusal_is_shown():
+    assert (
+        "unknown queue: nowhere"
+        in on_hadoop("run", WORDCOUNT, WORDCOUNT, "--queue", "nowhere", status=1).stderr
+    )
+
+
+def test_the_next_run_clears_what_a_killed_client_left():
+    (home,) = hdfs.glob("hdfs:///user/*")
+    write(f"{home}/.wikiflow/runs/0123456789ab/inputs/0")
+    on_hadoop("run", "intertime", ROOT / "datasets" / "edits.tsv", "--key", "nothing", status=2)
