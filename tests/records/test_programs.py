@@ -260,3 +260,8 @@ def test_workers_load_no_heavy_library(write):
         run(loaded, lambda key, values: [*loaded(key, values), (key, next(values))])
     """
     assert wikiflow("run", write("prog.py", program), write("in", "a\n")).stdout == "0\t\n0\t\n"
+
+
+def test_a_program_that_still_imports_dumbo_is_told_what_to_change(write):
+    done = wikiflow("run", write("prog.py", "from dumbo.lib import sumreducer"), "-", status=1)
+    assert "Import wikiflow in its place" in done.stderr

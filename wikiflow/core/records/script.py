@@ -21,6 +21,12 @@ from wikiflow.core.printing import printing_to_stderr
 from wikiflow.core.records.context import Error
 from wikiflow.core.records.job import Job
 
+_STAND_INS = {
+    "dumbo": "wikiflow",
+    "pydoop": "wikiflow.pydoop",
+    "typedbytes": "wikiflow.typedbytes",
+    "ctypedbytes": "wikiflow.typedbytes",
+}
 _LAUNCHES = {"run", "main", "wikiflow.run", "wikiflow.main", "dumbo.run", "dumbo.main"}
 
 
@@ -88,7 +94,7 @@ class Script:
         token = _to_skip.set([self.launch])
         try:
             with self._as_main() as names, user_code(self.path), printing_to_stderr():
-                exec(compile(self.source, self.path, "exec", dont_inherit=True), names)
+                self._execute(names)
                 _launch_pydoop_module(names)
         except _Found as found:
             definition: Definition = found.args[0]
@@ -99,6 +105,14 @@ class Script:
             f"{self.path} neither calls wikiflow.run or wikiflow.main, nor has a function "
             "build(flow, inputs, options). See docs/writing-jobs.md."
         )
+
+    def _execute(self, names: dict[str, Any]) -> None:
+        try:
+            exec(compile(self.source, self.path, "exec", dont_inherit=True), names)
+        except ModuleNotFoundError as error:
+            if error.name in _STAND_INS:
+                error.add_note(f"Import {_STAND_INS[error.name]} in its place. See docs/porting.md.")
+            raise
 
     def code_of(self, step: int) -> Mapping[str, Any]:
         definition = self.definition()
