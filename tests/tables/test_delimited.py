@@ -85,6 +85,7 @@ def test_no_answer_depends_on_chunks_and_every_record_is_accounted_for(table, bo
         "Edits, by user\n\n" + CLEAN,
         "Edits\t\nExported:\t2024-01-31\n" + CLEAN,
         "Who\t\tWhen\nuser\tpage\ttimestamp\n007\tA\0\t20140102030405\n7\tB\t20140102030406\n",
+        "Edits by user, last year\n" + CLEAN.replace("\t", ","),
         "sep=;\n" + CLEAN.replace("\t", ";"),
         "# made by a query, last night\n" + CLEAN.replace("\t", ","),
         'user,timestamp\n007,20140102030405\n"",""\n\ufeffuser,timestamp\n7,20140102030406\n',
@@ -275,3 +276,8 @@ def test_an_anonymous_id_that_pandas_wrote_as_a_float_is_nobody():
     )
     done = wikiflow("run", "intertime", "-", stdin=f"user_id,timestamp\n{rows}".encode())
     assert [row[0] for row in tsv_rows(done.stdout)[1:]] == ["007", "5.0"]
+
+
+def test_a_table_is_not_empty_because_its_head_is(table):
+    with pytest.raises(InputError, match="is not a MediaWiki dump"):
+        table("\n" * 70_000 + CLEAN)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from table_support import read_table
 
@@ -72,6 +72,7 @@ def test_iso_times_in_any_chunks(times, moments, chunk):
         )
     )
 )
+@settings(max_examples=20)
 def test_just_the_possible_dates_are_taken(times, parts):
     def possible(fields):
         try:

@@ -94,9 +94,9 @@ class Reader(ABC):
     def find_column(self, *names: str) -> str | None:
         """The column that has the first of these names, in any letter case or spacing."""
         for name in names:
-            alike = [column for column in self.schema if plain_name(column) == plain_name(name)]
-            if name in alike:
+            if name in self.schema:
                 return name
+            alike = [column for column in self.schema if plain_name(column) == plain_name(name)]
             if len(alike) > 1:
                 raise UsageError(
                     f"{self.name}: {name!r} could be {' or '.join(map(repr, alike))}. Name one exactly."

@@ -11,6 +11,7 @@ SEPARATORS = (b"\t", b",", b";", b"|")
 SAMPLE_LINES = 50
 
 _TIME = re.compile(rb"\d{9,}(\.\d+)?|\d{1,4}([-/.])\d\d?\2\d{2,4}([T ,].*)?")
+_TIME_NAME = re.compile(rb"(?i)\w*timestamp|time|date")
 _NUMBER = re.compile(rb"[-+]?[\d.,]+")
 _LONE_NAME = re.compile(rb'"?[A-Za-z_\x80-\xff][\w.\x80-\xff-]{0,40}( [\w.\x80-\xff-]{1,20})?"?')
 _LONG_FIELD_BYTES = 1 << 14
@@ -145,9 +146,11 @@ def _is_title(row: Row, later: list[Row], usual: int) -> bool:
     if filled[0].startswith(b"#") or filled[0].endswith(b":"):
         return True
     if len(row.cells) == usual and len(filled) * 2 > usual and _could_be_names(filled, usual):
-        # Headings over groups of columns leave gaps, and the names below them are the last row of text alone.
+        # The true header is then the last row of text alone, and fills gaps or names the time.
         text_only = [_could_be_names(other.filled, 0) for other in later]
-        return len(filled) < len(later[0].filled) and len(later) > 1 and not any(text_only[1:])
+        timed = [any(map(_TIME_NAME.fullmatch, one.filled)) for one in (row, later[0])]
+        outdone = len(filled) < len(later[0].filled) or timed == [False, True]
+        return outdone and len(later) > 1 and not any(text_only[1:])
     # A row of text alone is a header only above rows that hold numbers or times.
     return any(not _could_be_names(other.filled, 0) for other in later) or not _could_be_names(filled, 0)
 

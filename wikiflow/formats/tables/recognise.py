@@ -92,7 +92,7 @@ def _first_lines(content: Content, stored: bytes, encoding: str | None) -> tuple
         _refuse_other_kinds(content.name, head)
         if len(stored) < size:
             return lines, head if head.endswith(b"\n") else head + b"\n"
-        if b"\n" in head:
+        if b"\n" in head.removeprefix(codecs.BOM_UTF8).lstrip():
             return lines, head[: head.rfind(b"\n") + 1]
         if size >= MAX_FIRST_LINE_BYTES:
             raise InputError(

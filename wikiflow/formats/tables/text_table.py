@@ -54,8 +54,9 @@ class TextTable(Reader):
         return Part(self._lines, parser, self._origin.offset, self._origin.number)
 
     def _fields(self, select: Mapping[str, Select]) -> Iterator[Field]:
+        places = {column: place for place, column in enumerate(self.schema)}
         for name, selected in select.items():
-            place, style = list(self.schema).index(selected.column), None
+            place, style = places[selected.column], None
             if selected.as_time:
                 where = f"{self.name}, column {selected.column!r}"
                 style = choose_style(where, self.first_values(place), self._peek(place), self._options)
