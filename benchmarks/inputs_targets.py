@@ -82,13 +82,19 @@ def write_stub(rng, path, rows, reverts=False):
         page % 7 // 4,
         page,
     )
+    # As in a real history, a page's first revision has no parent. Otherwise the dump would be refused as partial.
+    parent = (
+        pl.when(page.is_first_distinct())
+        .then(pl.lit(""))
+        .otherwise(pl.format("      <parentid>{}</parentid>\n", rev // 2 + 1))
+    )
     body = pl.format(
-        "    <revision>\n      <id>{}</id>\n      <parentid>{}</parentid>\n      <timestamp>{}</timestamp>\n"
+        "    <revision>\n      <id>{}</id>\n{}      <timestamp>{}</timestamp>\n"
         "      <contributor>\n{}      </contributor>\n      <comment>/* Section {} */ fixed &quot;link&quot; per [[WP:MOS]]</comment>\n"
         "      <origin>{}</origin>\n      <model>wikitext</model>\n      <format>text/x-wiki</format>\n"
         '      <text bytes="{}" sha1="{}" location="tt:{}" id="{}" />\n      <sha1>{}</sha1>\n    </revision>',
         rev,
-        rev // 2 + 1,
+        parent,
         pl.col("at").dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
         who,
         rev % 977,

@@ -1,4 +1,4 @@
-"""Write the samples in datasets/, or in the folder given. They are seeded, so the bytes are always the same."""
+"""Write the samples in datasets/, or in the folder given. They are seeded, so they never vary."""
 
 import runpy
 import sys

@@ -189,7 +189,7 @@ def test_a_users_job_declares_its_options_and_gets_its_traceback(folder):
         "class Options:\n"
         "    parts: int = wikiflow.option(1, 'How many parts.')\n"
         "def build(flow, inputs, options):\n"
-        "    return wikiflow.Step(inputs.source('page_id'), mapper=lambda batch: batch.head(2 // options.parts))\n"
+        "    return wikiflow.Step(inputs.source('page_id'), mapper=lambda b: b.head(2 // options.parts))\n"
     )
     assert "How many parts." in wikiflow("run", "mine.py", "--help").stdout
     assert wikiflow("run", "mine.py", "events.tsv", "--parts", 2).stdout == "page_id\n5\n"

@@ -85,7 +85,7 @@ class KeyRange:
 
 
 class Shuffle:
-    """Sorted runs and their indexes, all on disk. Rows with equal keys come back in their runs' rank order."""
+    """Sorted runs and their indexes, all on disk. Rows with equal keys come back in their runs' order."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget

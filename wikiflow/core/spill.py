@@ -58,5 +58,6 @@ class SpillFile:
             yield
         except OSError as error:
             raise WikiflowError(
-                f"Can't spill to {self._folder}: {error.strerror}. Make room there, or choose another --tmp-dir."
+                f"Can't spill to {self._folder}: {error.strerror}. "
+                "Make room there, or choose another --tmp-dir."
             ) from None

@@ -55,7 +55,7 @@ class EventColumns:
         return any(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self.readers)
 
     def usual(self, role: str, needed_for: str = "", keep_name: bool = False) -> str:
-        """Read the column that usually has this role. Unless it is `needed_for` something, it may be absent."""
+        """Read the role's usual column. Unless it is `needed_for` something, it may be absent."""
         names = USUAL_NAMES.get(role, (role,))
         for reader in self.readers:
             if needed_for and reader.schema and not reader.find_column(*names):

@@ -27,8 +27,8 @@ def require_full_history(flow: Flow, columns: EventColumns, allow_partial: bool)
     pages, lone = flow.collect(census).sum().row(0)
     if pages >= MIN_PAGES and lone > MAX_LONE_SHARE * pages:
         raise InputError(
-            f"{columns.readers[0].name} seems to hold current revisions only: {lone:,} of {pages:,} pages have "
-            "one revision whose parent is missing, so the result would be wrong.\n"
+            f"{columns.readers[0].name} seems to hold current revisions only: {lone:,} of {pages:,} pages "
+            "have one revision whose parent is missing, so the result would be wrong.\n"
             "Get the wiki's stub-meta-history or pages-meta-history dump, or give --allow-partial."
         )
     return events

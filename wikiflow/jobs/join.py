@@ -29,7 +29,8 @@ class Options:
 def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     if len(inputs.arguments) != 2:
         raise UsageError(
-            f"join takes two inputs, LEFT and RIGHT, but got {len(inputs.arguments)}. Put quotes round a glob."
+            f"join takes two inputs, LEFT and RIGHT, but got {len(inputs.arguments)}. "
+            "Put quotes round a glob."
         )
     left, right = inputs.argument(0), inputs.argument(1)
     left_file, right_file = left.readers[0], right.readers[0]

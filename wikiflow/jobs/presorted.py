@@ -54,7 +54,8 @@ def check_order(batches: Batches, keys: Sequence[str], shown: Sequence[str]) -> 
             row, fault = min(faults)
             event = ", ".join(f"{name} {batch[name][row]}" for name in (*shown, "timestamp"))
             raise InputError(
-                f"The input is not sorted: {fault} at event {before + row + 1:,} ({event}). Leave out --sorted."
+                f"The input is not sorted: {fault} at event {before + row + 1:,} ({event}). "
+                "Leave out --sorted."
             )
         before += batch.height
         yield batch
@@ -79,6 +80,7 @@ def _has_fraction(batch: pl.DataFrame) -> bool:
 def _whole_seconds(batch: pl.DataFrame) -> pl.DataFrame:
     if _has_fraction(batch):
         raise InputError(
-            f"A time has a fraction of a second, though the first {FRACTION_LOOKAHEAD:,} had none. Leave out --sorted."
+            f"A time has a fraction of a second, though the first {FRACTION_LOOKAHEAD:,} had none. "
+            "Leave out --sorted."
         )
     return batch

@@ -94,7 +94,7 @@ class Batch:
         return _in_order(self.path, requests, writers)
 
     def _with_window_in_zone(self, request: Request) -> Request:
-        """The batch's zone says where its days begin. How the inputs' times are read is each job's business."""
+        """The batch's zone says where its days begin, but not how the inputs' times are read."""
         values = dict(request.values)
         for bound in {"since", "until"} & values.keys() if "timezone" not in values else ():
             try:

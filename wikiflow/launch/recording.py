@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 import re
 import resource
 import sys
@@ -29,7 +30,10 @@ _NO_EFFECT_ON_ROWS = {
     *(option.name for option in declared_options(ResourceOptions)),
     *("overwrite", "if_changed", "min_rows", "max_counter", "allow_empty", "allow_partial"),
 }
-_SECRET_WORD = r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential|auth(?!or\b)|cookie|(?:api|access|private|[a-z][._-])key\b)"
+_SECRET_WORD = (
+    r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential"
+    r"|auth(?!or\b)|cookie|(?:api|access|private|[a-z][._-])key\b)"
+)
 _SECRET_SETTING = re.compile(rf"({_SECRET_WORD}[\w.-]{{0,80}}\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 _URL_QUERY = re.compile(r"(://[^?\s]*\?)\S*=\S*")
@@ -55,7 +59,7 @@ def without_url_credentials(text: str) -> str:
 
 
 def option_values(request: Request) -> dict[str, Any]:
-    holders = map(request.options, request.job.option_groups.values())
+    holders: list[Any] = [request.options(group) for group in request.job.option_groups.values()]
     return {
         field.name: getattr(holder, field.name) for holder in holders for field in dataclasses.fields(holder)
     }
@@ -87,7 +91,7 @@ def fingerprint(request: Request, inputs: Inputs) -> str | None:
 
 def _anywhere(name: str | Path) -> str:
     """The same name from any working folder."""
-    return str(name) if "://" in str(name) else str(Path(name).resolve())
+    return str(name) if "://" in str(name) else os.path.abspath(name)
 
 
 def _with_stamps(value: Any) -> Any:

@@ -31,7 +31,7 @@ class _IdleFlow:
 
 
 def rehearse(request: Request, still_to_come: Collection[str]) -> None:
-    """Find and recognise the inputs, and let the job look for its columns. Earlier jobs write `still_to_come`."""
+    """Find the inputs, and let the job look for its columns. Earlier jobs write `still_to_come`."""
     for pattern in request.inputs:
         if pattern not in still_to_come:
             find_files(pattern)

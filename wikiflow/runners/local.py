@@ -25,7 +25,7 @@ from wikiflow.core.source import Chunk, Source, Split, gathered
 from wikiflow.core.spill import Extent, SpillFile
 from wikiflow.core.step import Batches, Node, Step, Stored, inputs_of, shared_steps
 from wikiflow.core.tasks import StepTasks
-from wikiflow.runners.allocator import keep_freed_memory
+from wikiflow.runners.allocator import keep_freed_memory, release_memory_above
 from wikiflow.runners.pipeline import Lane, Work, run_lanes
 
 MIN_LANE_BYTES = 2 * MB
@@ -127,7 +127,12 @@ class LocalRunner:
         (lane.finish() or tuple)()
 
     def run_works(self, works: Iterator[Work], outlet: Outlet) -> None:
-        run_lanes([outlet.lane(works)], self.budget.workers)
+        run_lanes([outlet.lane(self._within_memory(works))], self.budget.workers)
+
+    def _within_memory(self, works: Iterator[Work]) -> Iterator[Work]:
+        for work in works:
+            release_memory_above(self.budget.memory * 3 // 4)
+            yield work
 
     def _read(self, source: Source, outlet: Outlet) -> None:
         def works(splits: Sequence[Split]) -> Iterator[Work]:
@@ -140,7 +145,8 @@ class LocalRunner:
         lane_bytes = max(source.size // (4 * self.budget.workers + 1), MIN_LANE_BYTES)
         stretches = gathered(splits, lane_bytes) if outlet.many_lanes else [splits]
         self.progress.begin("reading", source.size)
-        run_lanes([outlet.lane(works(stretch)) for stretch in stretches], self.budget.workers)
+        lanes = [outlet.lane(self._within_memory(works(stretch))) for stretch in stretches]
+        run_lanes(lanes, self.budget.workers)
 
     def _shuffle(self, tasks: StepTasks, outlet: Outlet) -> None:
         with closing(Shuffle(self.budget)) as shuffle:

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from wikiflow.core.errors import OutputBusyError, OutputClosedError, UsageError, WikiflowError
 from wikiflow.storage.files import RUN_RECORD_SUFFIX, STANDARD_STREAM, File, LocalFile, is_remote
@@ -110,7 +110,7 @@ class _Writer(io.FileIO):
         self._regular = stat.S_ISREG(os.fstat(self.fileno()).st_mode)
         self._written = self._written_back = 0
 
-    def write(self, data: bytes) -> int:  # type: ignore[override]
+    def write(self, data: Any, /) -> int:
         with explaining_errors(self._shown_name):
             written = super().write(data)
         self._written += written
@@ -200,7 +200,10 @@ class _LocalOutput(Output):
     def holds(self, file: File) -> bool:
         if not isinstance(file, LocalFile) or not self._target.exists():
             return False
-        return self._target.samefile(file.name) or Path(file.name).resolve().is_relative_to(self._target)
+        status = self._target.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return Path(file.name).resolve().is_relative_to(self._target)
+        return file.identity == (status.st_dev, status.st_ino)
 
     def read_record(self) -> bytes | None:
         return self._record.read_bytes() if self._record.is_file() else None
