@@ -25,6 +25,9 @@ bench: $(VENV)/extra-test $(VENV)/extra-bench
 bench-hadoop: $(VENV)/extra-test
 	$(BIN)/python scripts/cluster.py run $(BIN)/python benchmarks/hadoop.py $(ARGS)
 
+fuzz: $(VENV)/extra-fuzz
+	$(BIN)/python fuzz/run.py $(ARGS)
+
 test-install: $(VENV)/extra-test
 	scripts/check_install.sh $(BIN)/python
 
