@@ -31,7 +31,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     inputs = Inputs([find_files(os.path.expanduser(path))], build_options(ReadOptions, options))
     with Tally().active() as tally:
         chunks = (chunk for split in inputs.source().splits(None) for chunk in split.chunks(_CHUNK_BYTES))
-        frame = pl.concat(chunk.parse() for chunk in chunks)
+        frame: pl.DataFrame = pl.concat(chunk.parse() for chunk in chunks)
         tally.check_bad()
     if not any(isinstance(reader, TextTable) for reader in inputs.readers):
         return frame

@@ -9,6 +9,7 @@ from wikiflow.formats.tables.quoting import quoted_field
 
 SEPARATORS = (b"\t", b",", b";", b"|")
 SAMPLE_LINES = 50
+MAX_COLUMNS = 100_000
 
 _TIME = re.compile(rb"\d{9,}(\.\d+)?|\d{1,4}([-/.])\d\d?\2\d{2,4}([T ,].*)?")
 _TIME_NAME = re.compile(rb"(?i)\w*timestamp|time|date")
@@ -74,7 +75,8 @@ def first_rows(head: bytes, separator: bytes, quotes: bool) -> list[Row]:
     rows = []
     for line in first_lines(head[start:], separator, quotes, SAMPLE_LINES):
         if line.strip(_BLANK + separator):
-            rows.append(Row(start, start + len(line) + 1, line.removesuffix(b"\r").split(separator)))
+            cells = line.removesuffix(b"\r").split(separator, MAX_COLUMNS)
+            rows.append(Row(start, start + len(line) + 1, cells))
         start += len(line) + 1
     return rows
 
@@ -173,9 +175,9 @@ def column_names(head: bytes, sample: Sample) -> list[str]:
         start += len(cell) + 1
     if sample.rows and all(_has_row_name(row, sample.header) for row in sample.rows):
         names.insert(0, "")
-    while not names[-1] and not any(
-        cell.strip(_BLANK) for row in sample.rows for cell in row.cells[len(names) - 1 :]
-    ):
+    filled = (place for row in sample.rows for place, cell in enumerate(row.cells, 1) if cell.strip(_BLANK))
+    used = max(filled, default=1)
+    while len(names) > used and not names[-1]:
         names.pop()
     unique: dict[str, None] = {}
     for place, name in enumerate(names, 1):

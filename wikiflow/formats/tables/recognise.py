@@ -13,7 +13,14 @@ from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.delimited import DelimitedReader, Layout
 from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.fields import NOT_UTF8
-from wikiflow.formats.tables.header import Sample, column_names, find_header, first_rows, headerless
+from wikiflow.formats.tables.header import (
+    MAX_COLUMNS,
+    Sample,
+    column_names,
+    find_header,
+    first_rows,
+    headerless,
+)
 from wikiflow.formats.tables.history import recognise_history
 from wikiflow.formats.tables.json_lines import FIRST_OBJECT, JsonLinesReader
 from wikiflow.formats.tables.lines import Lines
@@ -159,6 +166,10 @@ def _header(name: str, head: bytes, quotes: bool) -> tuple[Sample, list[str]]:
         raise InputError(
             f"{name} is not a MediaWiki dump, an access log in a known format, or a table with a header. "
             f"It starts {_start(head.lstrip())!r}. For a table with no header, use --columns A,B."
+        )
+    if sample.width > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has more columns than the limit of {MAX_COLUMNS:,}. Is this the right file?"
         )
     if sample.header is None:
         raise InputError(
