@@ -111,7 +111,8 @@ def rates(name, run):
     )
     shuffled = run.hadoop["Reduce shuffle bytes"] / records
     minutes = (mapping + reducing) * ENGLISH_REVISIONS / records / CORES / 60
-    measured = f"{records:,} | {run.seconds:.1f} s | {records / mapping:,.0f} | {records / reducing:,.0f} | {shuffled:.1f}"
+    speeds = f"{records / mapping:,.0f} | {records / reducing:,.0f}"
+    measured = f"{records:,} | {run.seconds:.1f} s | {speeds} | {shuffled:.1f}"
     estimated = f"{shuffled * ENGLISH_REVISIONS / 1e9:.0f} GB | {minutes:.0f} min | {minutes / 20:.1f} min"
     return f"| {name} | {measured} | {estimated} |"
 
@@ -160,7 +161,8 @@ def main():
 
     print(
         "\n| intertimes from | revisions | whole run | a map task's a second | a reduce task's a second "
-        f"| shuffle bytes each | estimate for 1.3 billion: shuffle | one machine of {CORES} cores | 20 |\n{'|---' * 9}|"
+        f"| shuffle bytes each | estimate for 1.3 billion: shuffle | one machine of {CORES} cores | 20 |"
+        f"\n{'|---' * 9}|"
     )
     print(rates("edits.tsv", edits), flush=True)
     print(rates("stub.xml.gz", ours("intertime", "stub.xml.gz", "--allow-partial")))

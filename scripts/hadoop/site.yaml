@@ -25,6 +25,7 @@ yarn-site.xml:
   yarn.nodemanager.vmem-check-enabled: false
   yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage: 100
   yarn.resourcemanager.nodemanagers.heartbeat-interval-ms: 100
+  yarn.nodemanager.log-container-debug-info.enabled: false
   yarn.nodemanager.sleep-delay-before-sigkill.ms: 50
 
 capacity-scheduler.xml:

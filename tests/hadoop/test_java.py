@@ -76,7 +76,7 @@ def test_java_formats_and_a_partitioner_round_a_python_mapper_and_reducer(tmp_pa
             for word in text.split():
                 yield word, len(name)
 
-        formats = [("inputformat", "own.Fields"), ("outputformat", "org.apache.hadoop.mapred.TextOutputFormat")]
+        formats = dict(inputformat="own.Fields", outputformat="org.apache.hadoop.mapred.TextOutputFormat")
         wikiflow.run(mapper, wikiflow.sumreducer, partitioner="{LIB}.HashPartitioner", opts=formats)
         """,
     )
@@ -99,7 +99,14 @@ def test_java_formats_and_a_partitioner_round_a_python_mapper_and_reducer(tmp_pa
 
 
 def test_a_java_reducer_after_a_python_mapper(tmp_path):
-    source = f"import wikiflow\ndef mapper(key, line):\n    yield line, (None, 1.5)\nwikiflow.run(mapper, '{LIB}.IdentityReducer')"
+    source = f"""
+        import wikiflow
+
+        def mapper(key, line):
+            yield line, (None, 1.5)
+
+        wikiflow.run(mapper, "{LIB}.IdentityReducer")
+    """
     done = on_hadoop("run", program(tmp_path, source), "-", stdin=b"aa\nb\n")
     assert done.stdout == "b\t\t1.5\naa\t\t1.5\n"  # Hadoop sorts typed bytes by length first
 

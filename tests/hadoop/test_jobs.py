@@ -68,7 +68,8 @@ def test_an_output_on_hdfs_is_a_folder_of_parts(place, tmp_path):
     hdfs.put(LOG, f"{place}/gaps.parquet/part-00009")
     (tmp_path / "job.yaml").write_text(
         f"input: {place}/in\noutput: {place.replace('127.0.0.1:8020', '')}/gaps.parquet\noverwrite: yes\n"
-        "hadoop:\n  queue: research\n  name: Ann's gaps, v2\n  reducers: 2\n  D: {mapreduce.job.tags: nightly}\n"
+        "hadoop:\n  queue: research\n  name: Ann's gaps, v2\n  reducers: 2\n"
+        "  D: {mapreduce.job.tags: nightly}\n"
     )
     done = on_hadoop("run", "intertime", "-c", tmp_path / "job.yaml")
     (application,) = applications(done.stderr)

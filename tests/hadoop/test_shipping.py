@@ -10,7 +10,6 @@ from s3_server import s3_server
 from storage_contract import read, write
 from support import ROOT, counters, wikiflow
 
-from wikiflow import hdfs
 from wikiflow.runners.hadoop import shipping
 from wikiflow.runners.hadoop.packages import Needs
 
@@ -44,7 +43,9 @@ def test_dumbos_flags_on_an_interpreter_that_lacks_wikiflow(tmp_path):
     found = dict(line.split("\t", 1) for line in done.stdout.splitlines())
     assert (found["param"], found["file"]) == (odd, "the")
     ours, helper, package = found["places"].split("\t")
-    assert "/wikiflow-code/" in ours and "/wikiflow-code/" in helper and "/wikiflow-environment/" in package
+    assert (
+        "/wikiflow-package/" in ours and "/wikiflow-code/" in helper and "/wikiflow-environment/" in package
+    )
 
 
 def test_the_users_own_environment_in_an_archive(tmp_path):
@@ -56,7 +57,15 @@ def test_the_users_own_environment_in_an_archive(tmp_path):
     }
     with open(tmp_path / "my env.tar", "wb") as archive:
         shipping.write_tar(members | {f"{site}/only_there.py": b"WORD = 'shipped'"}, archive)
-    source = "import wikiflow\ndef mapper(k, v):\n    import only_there\n    yield v, only_there.WORD\nwikiflow.run(mapper)"
+    source = """
+        import wikiflow
+
+        def mapper(key, line):
+            import only_there
+            yield line, only_there.WORD
+
+        wikiflow.run(mapper)
+    """
     own = ["--archive", f"{tmp_path}/my env.tar#env", "--python", "env/bin/python"]
     done = on_hadoop("run", program(tmp_path, source), "-", *own, stdin=b"it was\n")
     assert done.stdout == "it was\tshipped\n"
@@ -75,9 +84,9 @@ def test_what_streaming_would_lose(tmp_path, place):
         class Mapper:
             def __call__(self, offset, line):
                 print("a stray line")
-                os.write(1, b"\xff\xff\xff\xff")  # to Streaming, the end of the output
+                os.write(1, "éé".encode())  # to Streaming a negative length, which ends the output
                 assert sys.stdin.read() == ""
-                self.counters[f"{line.split()[0]}, with commas, and longer than Hadoop's 64 characters {offset}"] += 1
+                self.counters[f"{line.split()[0]}, with commas, {'long' * 20} {offset}"] += 1
                 yield KEYS[offset % len(KEYS)], line
                 yield "large", "x" * 40_000
 
@@ -103,16 +112,12 @@ def test_what_streaming_would_lose(tmp_path, place):
     assert len(cluster) > 120 and cluster == local
 
 
-def test_s3_in_and_out_and_the_environment_is_uploaded_once():
+def test_s3_in_and_out():
     with s3_server() as bucket:
         write(f"{bucket}/books/one.txt", b"to be or not to be\n")
-        cached = hdfs.ls("hdfs:///user/*/.wikiflow/environments")
         done = on_hadoop("run", WORDCOUNT, f"{bucket}/books", "-o", f"{bucket}/counts.tsv")
         assert read(f"{bucket}/counts.tsv") == b"be\t2\nnot\t1\nor\t1\nto\t2\n"
         assert counters(done)["rows written"] == 4
-    dry = wikiflow("run", WORDCOUNT, WORDCOUNT, "--runner", "hadoop", "--dry-run").stdout
-    (used,) = (entry for entry in hdfs.ls("hdfs:///user/*/.wikiflow/environments") if entry.name in dry)
-    assert (used in cached) != ("Uploading this Python environment" in done.stderr)
 
 
 def test_a_share_of_bad_records_holds_over_the_whole_input(tmp_path):
@@ -122,4 +127,5 @@ def test_a_share_of_bad_records_holds_over_the_whole_input(tmp_path):
     run, split = ("run", "intertime", tmp_path / "in.tsv", "--max-bad"), ("--split-size", "4K")
     assert counters(same_as_local(*run, "30%", cluster=split))["bad records"] == 100
     refused = on_hadoop(*run, "99", *split, status=1).stderr
+    assert "Uploading Python's packages" not in refused  # the run before left them
     assert "in.tsv, line 3" in refused and "100 bad records are more than --max-bad 99" in refused

@@ -50,14 +50,12 @@ def _snappy(data: bytes) -> bytes:
 
 _zlib_or_gzip = partial(_whole_stream, partial(zlib.decompressobj, zlib.MAX_WBITS | 32))
 
+_PACKAGE = "org.apache.hadoop.io.compress"
 DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    f"org.apache.hadoop.io.compress.{name}Codec": decompress
-    for name, decompress in {
-        "Default": _zlib_or_gzip,
-        "Deflate": _zlib_or_gzip,
-        "Gzip": _zlib_or_gzip,
-        "BZip2": partial(_whole_stream, bz2.BZ2Decompressor),
-        "ZStandard": partial(_whole_stream, zstd.ZstdDecompressor),
-        "Snappy": _snappy,
-    }.items()
+    f"{_PACKAGE}.DefaultCodec": _zlib_or_gzip,
+    f"{_PACKAGE}.DeflateCodec": _zlib_or_gzip,
+    f"{_PACKAGE}.GzipCodec": _zlib_or_gzip,
+    f"{_PACKAGE}.BZip2Codec": partial(_whole_stream, bz2.BZ2Decompressor),
+    f"{_PACKAGE}.ZStandardCodec": partial(_whole_stream, zstd.ZstdDecompressor),
+    f"{_PACKAGE}.SnappyCodec": _snappy,
 }

@@ -29,6 +29,7 @@ from wikiflow.formats.sequencefile.writables import (
 )
 
 MAX_METADATA_ENTRIES = 10_000
+MAX_BLOCK_RECORDS = 10_000_000
 SCAN_BYTES = 1 << 18
 
 
@@ -179,9 +180,9 @@ class SequenceFile(Source):
             keys, values = items[0::2], items[1::2]
             if header.in_blocks and items:
                 buffers = list(map(DECOMPRESSORS[str(header.codec)], items[1:]))
-                keys, values = (_cut(*buffers[at : at + 2], int(items[0])) for at in (0, 2))
+                keys, values = (_cut(buffers[at], buffers[at + 1], int(items[0])) for at in (0, 2))
             elif header.codec:
-                values = list(map(DECOMPRESSORS[header.codec], values))
+                values = list(_within_limit(map(DECOMPRESSORS[header.codec], values)))
             typed = keys + values
             typed[0::2] = map(TO_TYPED_BYTES[header.key_class], keys)
             typed[1::2] = map(TO_TYPED_BYTES[header.value_class], values)
@@ -201,9 +202,19 @@ class SequenceFile(Source):
             raise InputError(f"{where}: {error}. Is this SequenceFile damaged or truncated?") from None
 
 
+def _within_limit(values: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for value in values:
+        if (size := size + len(value)) > MAX_BLOCK_BYTES:
+            raise Damaged(f"the values here decompress to more than the limit of {MAX_BLOCK_BYTES >> 20} MB")
+        yield value
+
+
 def _cut(lengths: bytes, data: bytes, number: int) -> list[bytes]:
+    if number > MAX_BLOCK_RECORDS:
+        raise Damaged(f"a block has more records than the limit of {MAX_BLOCK_RECORDS:,}")
     ends, position = [0], 0
-    while position < len(lengths):
+    while position < len(lengths) and len(ends) <= number + 1:
         length, position = read_vint(lengths, position)
         ends.append(ends[-1] + length)
     if len(ends) != number + 1 or ends[-1] != len(data) or ends != sorted(ends):

@@ -3,8 +3,8 @@
 import pickle
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,7 +18,7 @@ from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.runners.hadoop.packages import Needs
 from wikiflow.runners.hadoop.streaming import StreamingJob, Submission
 from wikiflow.runners.hadoop.workspace import Workspace
-from wikiflow.storage.remote import Location, locate
+from wikiflow.storage.remote import Entry, Location, locate
 from wikiflow.storage.remote.inputs import RemoteFile
 
 JAVA_MB, JAVA_HEAP_MB = 640, 320  # of a container, for the JVM that runs a Python task
@@ -46,11 +46,14 @@ class Cluster:
         self._install = Install.find(options.hadoop, options.streaming_jar)
         self.workspace = Workspace(options.hdfs_dir, progress, options.dry_run)
         self.commands: list[str] = []
-        self._shipped: dict[str, str] = {}
         self._archives: dict[object, list[str]] = {}
 
     def close(self) -> None:
         self.workspace.close()
+
+    @cached_property
+    def _ourselves(self) -> Location:
+        return self.workspace.cached(shipping.own_members(), "wikiflow")
 
     def python_archives(self, files: Sequence[Path], libraries: Sequence[Path]) -> list[str]:
         """What a Python task needs. An interpreter within an --archive brings its own packages."""
@@ -65,21 +68,17 @@ class Cluster:
             beside = shipping.modules_in(self.program.resolve().parent) if self.program else ()
             members = shipping.code_members([*beside, *needs.modules], files, libraries, python, packed)
             tar = self.workspace.put(f"code-{len(self._archives)}.tar", partial(shipping.write_tar, members))
-            self._archives[key] = [uri(tar, shipping.CODE)]
+            self._archives[key] = [uri(tar, shipping.CODE), uri(self._ourselves, shipping.OURSELVES)]
             if packed:
-                environment = self.workspace.environment(shipping.environment_members(needs))
+                environment = self.workspace.cached(shipping.environment_members(needs), "Python's packages")
                 self._archives[key].append(uri(environment, shipping.ENVIRONMENT))
         return self._archives[key]
 
-    def _users_uris(self, given: Iterable[str | Path], linked: bool) -> list[str]:
-        for name in (names := list(map(str, given))):
-            if name not in self._shipped:
-                path = name.rpartition("#")[0] if linked and "#" in name else name
-                if not (found := locate(path).find()) or found.is_folder:
-                    raise UsageError(f"There is no file {locate(path)} to ship with the job. Check the path.")
-                copy = self.workspace.reachable(RemoteFile.of(found)).identity
-                self._shipped[name] = uri(copy, _link_name(name) if linked else "")
-        return [self._shipped[name] for name in names]
+    @cached_property
+    def _users_archives(self) -> list[str]:
+        paths = (name.rpartition("#")[0] if "#" in name else name for name in self.options.archive)
+        copies = (self.workspace.reachable(RemoteFile.of(_file(path))).identity for path in paths)
+        return list(map(uri, copies, map(_link_name, self.options.archive)))
 
     def run(
         self,
@@ -107,8 +106,9 @@ class Cluster:
         }
         shipped = {
             "-files": files,
-            "-archives": [*archives, *self._users_uris(options.archive, linked=True)],
-            "-libjars": self._users_uris(options.libjar, linked=False),
+            "-archives": [*archives, *self._users_archives],
+            # Streaming looks for classes on this machine too, and so only in local jars.
+            "-libjars": [Path(_file(jar).path).absolute().as_uri() for jar in options.libjar],
         }
         job = StreamingJob(name, size, settings, [*arguments, "-output", str(output.absolute())], shipped)
         self.commands.append(shlex.join(job.command(self._install)))
@@ -131,8 +131,14 @@ def container_settings(python_bytes: int) -> dict[str, str]:
     return settings
 
 
-def uri(location: Location, link: str = "") -> str:
-    return location.root + quote(location.path) + (f"#{quote(link)}" if link else "")
+def uri(location: Location, link: str) -> str:
+    return f"{location.root}{quote(location.path)}#{quote(link)}"
+
+
+def _file(path: str | Path) -> Entry:
+    if not (found := locate(path).find()) or found.is_folder:
+        raise UsageError(f"There is no file {locate(path)} to ship with the job. Check the path.")
+    return found
 
 
 def _link_name(archive: str) -> str:

@@ -88,8 +88,10 @@ class JavaRunner(HadoopRunner):
         if node not in self._lowered:
             rest = self._up_to_last_java_job(node)
             if isinstance(rest, _JavaJob):
-                rest = Converted(Concatenation(self._pairs(rest, node)), partial(_batch, _bare(node)))
-            self._lowered[node] = rest
+                pairs = Concatenation(self._pairs(rest, node))
+                self._lowered[node] = Converted(pairs, partial(_batch, _bare(node)))
+            else:
+                self._lowered[node] = rest
         return self._lowered[node]
 
     def tasks_before(self, pivot: AnyStep) -> list[MapTask]:

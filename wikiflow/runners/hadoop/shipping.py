@@ -1,4 +1,4 @@
-"""The two archives that let a node with nothing but Python run a task: the environment, and the code.
+"""The archives that let a node with nothing but Python run a task: packages, wikiflow, and the user's code.
 
 They are tar files, which keep their members' times, so that compiled modules stay valid.
 """
@@ -23,10 +23,10 @@ from wikiflow.runners.hadoop import boot
 from wikiflow.runners.hadoop.packages import Needs
 
 # What the archives are called in a task's working folder.
-CODE, ENVIRONMENT = "wikiflow-code", "wikiflow-environment"
+CODE, OURSELVES, ENVIRONMENT = "wikiflow-code", "wikiflow-package", "wikiflow-environment"
 PYTHON_VERSION = "{}.{}".format(*sys.version_info)
 
-_NEVER_RUN = re.compile(r"/tests/|\.(pyi|pxd|pxi|pyx|h|cc|a)$")
+_NEVER_RUN = re.compile(r"/tests/|\.(pyi|pxd|pxi|pyx|h|c|cc|a)$")
 
 Members: TypeAlias = Mapping[str, Path | bytes]
 
@@ -65,6 +65,12 @@ def environment_members(needs: Needs) -> dict[str, Path]:
     return {name: path for name, path in members.items() if not _NEVER_RUN.search(name)}
 
 
+def own_members() -> dict[str, Path]:
+    """Always shipped, so that the nodes run the very version that planned the job."""
+    members = _tree(Path(wikiflow.__file__).parent, "wikiflow")
+    return {name: path for name, path in members.items() if not _NEVER_RUN.search(name)}
+
+
 def code_members(
     modules: Iterable[Path],
     files: Iterable[Path],
@@ -72,11 +78,10 @@ def code_members(
     python: str | None,
     packed: bool,
 ) -> Members:
-    """wikiflow, the user's modules and files, and the script that starts a task."""
+    """The user's modules and files, and the script that starts a task."""
     members: dict[str, Path | bytes] = {}
     for module in modules:
         members |= {} if module.name == "wikiflow" else _tree(module, f"modules/{module.name}")
-    members |= _tree(Path(wikiflow.__file__).parent, "wikiflow")
     for folder, paths in (("files", files), ("libraries", libraries)):
         for number, path in enumerate(dict.fromkeys(paths)):
             if not path.exists():
@@ -92,7 +97,7 @@ def _start_script(python: str | None, packed: bool) -> bytes:
     flags, environment = ("-I -S", ENVIRONMENT) if packed else ("-I", "")
     return f"""for python in {shlex.join(candidates)}; do
   if command -v "$python" > /dev/null; then
-    exec "$python" {flags} -X utf8 {CODE}/boot.py "$1" {PYTHON_VERSION} {environment}
+    exec "$python" {flags} -X utf8 {CODE}/boot.py "$1" {PYTHON_VERSION} {OURSELVES} {environment}
   fi
 done
 exit {boot.NO_PYTHON}

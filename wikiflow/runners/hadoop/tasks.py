@@ -45,10 +45,10 @@ def run_mapper(stage: Stage, number: int, budget: Budget, stream: BinaryIO) -> N
     if not isinstance(step := stage.pivot, RecordStep):
         assert step
         schema = _map_batches(StepTasks(step), task, budget, sender, stage.partitions)
-    elif (partition := task.partition) is None:
+    elif (dealt := task.partition) is None:
         _map_records(step, task, budget, stage.partitions, sender.send)
     else:
-        _map_records(step, task, budget, 1, lambda _, rows: sender.send(partition, rows))
+        _map_records(step, task, budget, 1, lambda _, rows: sender.send(dealt, rows))
     counted = Counted.of(current_tally(), before)
     for partition, sent in enumerate(list(sender.sent_bytes)):
         sender.send(partition, Report(counted, schema, sent_bytes=sent).dump(), wire.REPORT)

@@ -60,11 +60,11 @@ class Workspace:
                 write(stream)
         return self.folder / name
 
-    def environment(self, members: Mapping[str, Path]) -> Location:
-        """The packed environment, uploaded unless one with this content is there."""
+    def cached(self, members: Mapping[str, Path], what: str) -> Location:
+        """An archive, uploaded unless one with this content is there. Nodes keep it unpacked too."""
         packed = self._base / "environments" / f"{shipping.digest(members)}.tar"
         if not self._dry_run and not packed.find():
-            self._progress.note(f"Uploading this Python environment, once, to {packed}")
+            self._progress.note(f"Uploading {what}, once, to {packed}")
             with suppress(FileExistsError), packed.create() as stream:  # another run may be quicker
                 shipping.write_tar(members, stream)
         return packed
