@@ -16,10 +16,10 @@ from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import FRACTIONAL_TIMES, plain_name
-from wikiflow.jobs.event_columns import USUAL_NAMES, EventColumns
-from wikiflow.jobs.event_filters import EventFilter, FilterOptions
-from wikiflow.jobs.full_history import require_full_history
-from wikiflow.jobs.presorted import check_order, find_fractions
+from wikiflow.jobs.shared.event_columns import USUAL_NAMES, EventColumns
+from wikiflow.jobs.shared.event_filters import EventFilter, FilterOptions
+from wikiflow.jobs.shared.full_history import require_full_history
+from wikiflow.jobs.shared.presorted import check_order, find_fractions
 
 MICROSECONDS = 1_000_000
 

@@ -26,7 +26,7 @@ from wikiflow.formats.logs.excludes import NO_RULE, Excludes
 from wikiflow.formats.logs.lines import require_requests
 from wikiflow.formats.logs.reader import LogReader
 from wikiflow.formats.reader import Select
-from wikiflow.jobs.window import Window, WindowOptions
+from wikiflow.jobs.shared.window import Window, WindowOptions
 
 MOST_IDLE_RULES_LISTED = 1000
 _PERIOD = 1 << 32  # a `slot` is a period's number times this, plus an IPv4 address: one integer to sort by

@@ -20,11 +20,11 @@ from wikiflow.core.options import at_least, option
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.step import Batches, Flow, Key, Step
 from wikiflow.formats.inputs import Inputs
-from wikiflow.jobs.event_columns import EventColumns
-from wikiflow.jobs.event_filters import EventFilter, FilterOptions
 from wikiflow.jobs.events import Timeline, timelines
-from wikiflow.jobs.full_history import require_full_history
-from wikiflow.jobs.window import Window
+from wikiflow.jobs.shared.event_columns import EventColumns
+from wikiflow.jobs.shared.event_filters import EventFilter, FilterOptions
+from wikiflow.jobs.shared.full_history import require_full_history
+from wikiflow.jobs.shared.window import Window
 
 _NEEDED = "to find reverts with"
 

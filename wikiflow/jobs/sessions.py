@@ -22,7 +22,7 @@ from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.jobs.events import MICROSECONDS, EventOptions, Events, Timeline
-from wikiflow.jobs.window import Window
+from wikiflow.jobs.shared.window import Window
 
 _SECONDS_IN = {
     "second": 1,

@@ -31,7 +31,7 @@ from wikiflow.core.options import at_least, option
 from wikiflow.core.source import Concatenation, Converted
 from wikiflow.core.step import Batches, Flow, Key, Step
 from wikiflow.formats.inputs import Inputs
-from wikiflow.jobs.documents import DocumentOptions, documents
+from wikiflow.jobs.shared.documents import DocumentOptions, documents
 
 _DOCUMENTS = "documents"
 _PIECE_BYTES = 1 << 10  # a merge holds a row of every run, so rows must be small

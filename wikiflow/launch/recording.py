@@ -18,7 +18,7 @@ from wikiflow.core.counters import ROWS_WRITTEN, Tally
 from wikiflow.core.options import declared_options
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
-from wikiflow.jobs.window import Window, WindowOptions
+from wikiflow.jobs.shared.window import Window, WindowOptions
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
 from wikiflow.storage.publish import Stamp, stamp_of

@@ -5,7 +5,7 @@ import polars as pl
 from wikiflow.core.errors import InputError
 from wikiflow.core.groups import whole_groups
 from wikiflow.core.step import Batches, Flow, Node, Step
-from wikiflow.jobs.event_columns import EventColumns
+from wikiflow.jobs.shared.event_columns import EventColumns
 
 MIN_PAGES = 10
 MAX_LONE_SHARE = 0.25

@@ -7,8 +7,8 @@ import polars as pl
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
 from wikiflow.formats.users import USER_KINDS
-from wikiflow.jobs.event_columns import EventColumns
-from wikiflow.jobs.window import WindowOptions
+from wikiflow.jobs.shared.event_columns import EventColumns
+from wikiflow.jobs.shared.window import WindowOptions
 
 
 def _namespaces(text: str) -> str:
