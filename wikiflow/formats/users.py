@@ -1,5 +1,6 @@
 """The kinds of user that MediaWiki credits edits to."""
 
+import numpy as np
 import polars as pl
 
 USER_KINDS = ("account", "ip", "temporary", "imported", "unknown")
@@ -10,20 +11,28 @@ _GROUPS = f"(?:{_GROUP}(?::{_GROUP}){{0,6}})?"
 _ADDRESS = rf"^(?:{_OCTET}(?:\.{_OCTET}){{3}}|{_GROUP}(?::{_GROUP}){{7}}|{_GROUPS}::{_GROUPS})$"
 _TEMPORARY = r"^~2[0-9]{3}-[0-9][0-9-]*$"
 
+_KINDS = pl.Series("user_kind", [*USER_KINDS, None])
+_KIND = (
+    pl.when(pl.col("text").str.contains(_TEMPORARY))
+    .then(USER_KINDS.index("temporary"))
+    .when(pl.col("id").is_not_null())
+    .then(USER_KINDS.index("account"))
+    .when(pl.col("text").str.contains(_ADDRESS))
+    .then(USER_KINDS.index("ip"))
+    .when(pl.col("text").str.contains(">", literal=True))
+    .then(USER_KINDS.index("imported"))
+    .when(pl.col("text").is_not_null())
+    .then(USER_KINDS.index("unknown"))
+    .otherwise(len(USER_KINDS))
+)
 
-def user_kind(user_id: pl.Expr, user_text: pl.Expr) -> pl.Expr:
-    """One of USER_KINDS, or null for a hidden user. `user_id` must be null where there is no account."""
-    without_account = pl.when(user_id.is_null()).then(user_text)
-    return (
-        pl.when(user_text.str.contains(_TEMPORARY))
-        .then(pl.lit("temporary"))
-        .when(user_id.is_not_null())
-        .then(pl.lit("account"))
-        .when(without_account.str.contains(_ADDRESS))
-        .then(pl.lit("ip"))
-        .when(without_account.str.contains(">", literal=True))
-        .then(pl.lit("imported"))
-        .when(user_text.is_not_null())
-        .then(pl.lit("unknown"))
-        .alias("user_kind")
-    )
+
+def user_kinds(user_ids: pl.Series, user_texts: pl.Series) -> pl.Series:
+    """Each one of USER_KINDS, or null for a hidden user. An id must be null where there is no account."""
+    kinds = np.zeros(len(user_ids), np.uint32)
+    # Most edits are by accounts, whose names need no pattern.
+    doubtful = (user_ids.is_null() | user_texts.str.starts_with("~2")).arg_true()
+    if len(doubtful):
+        users = pl.DataFrame({"id": user_ids.gather(doubtful), "text": user_texts.gather(doubtful)})
+        kinds[doubtful.to_numpy()] = users.select(_KIND).to_series().to_numpy()
+    return _KINDS.gather(kinds)

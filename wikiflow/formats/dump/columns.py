@@ -14,7 +14,7 @@ from wikiflow.formats.dump._scan import scan
 from wikiflow.formats.dump.fragments import WHOLE_PAGE_BYTES, Fragment
 from wikiflow.formats.dump.site import Site, read_site
 from wikiflow.formats.reader import FRACTIONAL_TIMES
-from wikiflow.formats.users import user_kind
+from wikiflow.formats.users import user_kinds
 
 REVISION_SCHEMA = pl.Schema(
     {
@@ -48,8 +48,6 @@ _MADE_FROM = {
     "user_kind": ("user_id", "user_text"),
     "checksum": ("sha1", "unhashed_text"),
 }
-
-_USER_KIND = user_kind(pl.col("user_id"), pl.col("user_text"))
 
 _MEND = "The file is damaged: download or export it again."
 _PROBLEMS = {
@@ -108,7 +106,7 @@ def _finish(frame: pl.DataFrame, site: Site, columns: Mapping[str, str]) -> pl.D
         if name == "wiki":
             return pl.Series([site.wiki], dtype=pl.String).new_from_index(0, frame.height)
         if name == "user_kind":
-            return frame.select(_USER_KIND).to_series()
+            return user_kinds(frame["user_id"], frame["user_text"])
         if name == "checksum":
             return _checksums(frame["sha1"], frame["unhashed_text"])
         found = frame.get_column(name)

@@ -19,7 +19,7 @@ from wikiflow.formats.tables.columns import TimeColumn, make_batch
 from wikiflow.formats.tables.fields import EMPTY_ROWS, Records, undecodable
 from wikiflow.formats.tables.lines import Lines, LineSource, Part, Text
 from wikiflow.formats.tables.spellings import TimeStyle
-from wikiflow.formats.users import user_kind
+from wikiflow.formats.users import user_kinds
 
 OTHER_EVENTS = "user and page events"
 WIDTHS = (70, 74, 76, 78)
@@ -49,7 +49,6 @@ _POSITIONS = {
 _FIRST_ROW = re.compile(rb"\w+\t(?:\d*\t)?(?:revision|user|page)\t[\w-]+\t\d{4}-\d\d-\d\d [\d:.]+\t")
 _MIN_WIDTH = 40
 _ESCAPES = {r"\t": "\t", r"\n": "\n", r"\r": "\r"}
-_USER_KIND = user_kind(pl.col("id"), pl.col("text"))
 
 SCHEMA = pl.Schema(REVISION_SCHEMA | {"is_bot": pl.Boolean(), "checksum": pl.String()})
 
@@ -106,11 +105,6 @@ class _Revisions:
         return self.text("event_user_text")
 
 
-def _user_kind(rows: _Revisions) -> pl.Series:
-    users = pl.DataFrame({"id": rows.user_id, "text": rows.user_text})
-    return users.select(_USER_KIND).to_series()
-
-
 _COLUMNS: dict[str, Callable[[_Revisions], pl.Series | TimeColumn]] = {
     "wiki": lambda rows: rows.text("wiki_db"),
     "page_id": lambda rows: rows.number("page_id"),
@@ -121,7 +115,7 @@ _COLUMNS: dict[str, Callable[[_Revisions], pl.Series | TimeColumn]] = {
     "timestamp": _Revisions.times,
     "user_id": lambda rows: rows.user_id,
     "user_text": lambda rows: rows.user_text,
-    "user_kind": _user_kind,
+    "user_kind": lambda rows: user_kinds(rows.user_id, rows.user_text),
     "minor": lambda rows: pl.Series(rows.cells("revision_minor_edit").equal_to(b"true")),
     "bytes": lambda rows: rows.number("revision_text_bytes", smallest=0),
     "sha1": lambda rows: rows.text("revision_text_sha1"),
