@@ -65,7 +65,8 @@ def fuzz(target: str, seconds: int, seed: int) -> bool:
     report = log.read_text(errors="replace")
     executions = re.search(r"number_of_executed_units: (\d+)", report)
     if status or not executions:
-        print(report[-6000:], f"{target}: FAILED. The whole report is in {log}", sep="\n", flush=True)
+        ending = report[max(report.rfind("exec/s:"), 0) :][:8000]
+        print(ending, f"{target}: FAILED. The whole report is in {log}", sep="\n", flush=True)
         return False
     print(f"{target}: {int(executions[1]):,} executions, no fault", flush=True)
     return True

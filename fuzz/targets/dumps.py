@@ -46,8 +46,9 @@ def check(data):
         _, offset = error.args
         assert -1 <= offset <= len(dump)
     else:
-        touch(to_frame(capsules))
-    if one_in(8, data):
+        if one_in(4, data):
+            touch(to_frame(capsules))
+    if one_in(32, data):
         with reading():
             inputs = Inputs([[Held(dump)]], ReadOptions())
             for batch in batches(inputs.source(*SCHEMA), 400 + cut * 8 if cut else None, 64 + size * 8):

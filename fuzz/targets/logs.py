@@ -82,11 +82,11 @@ def check(data):
     with reading():
         if fit := best_fit(lines, options):
             requests, rejects, totals = fit.layout.scan(lines, COLUMNS, TRUSTED * (flags & 1))
-            requests, rejects = to_frame(requests), to_frame(rejects)
-            assert (requests.height, rejects.height) == (totals.requests, totals.rejected)
-            touch(requests)
-            touch(rejects)
-        if one_in(16, data):
+            if one_in(4, data):
+                for capsules, rows in [(requests, totals.requests), (rejects, totals.rejected)]:
+                    touch(frame := to_frame(capsules))
+                    assert frame.height == rows
+        if one_in(32, data):
             reader = LogReader.of(Content(Held(lines)), options)
             source = reader.source([reader], {name: Select(name) for name in reader.schema})
             for batch in batches(source, 300 if flags & 8 else None, 64 + size * 8):

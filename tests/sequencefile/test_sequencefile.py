@@ -127,6 +127,8 @@ def test_damage_is_an_input_error_and_never_a_crash(tmp_path, small_blocks, kind
         (by_hand("Text", "MapWritable", []), "MapWritable' needs Java"),
         (by_hand("Text", "Text", [], "compress.Lz4Codec"), "Lz4Codec' needs Java"),
         (by_hand("IntWritable", "Text", [(bytes(8), b"\0")]), "not one whole value"),
+        (by_hand("Text", "Text", [(b"\0", b"\0\0\0\1\0\0\0\3\x45\0\7")], "compress.SnappyCodec"), "corrupt"),
+        (by_hand("Text", "Text", []).replace(b"Text\0\0", b"Text\1\1\0"), "'' needs Java"),
     ],
 )
 def test_refusals(tmp_path, data, message):

@@ -46,7 +46,12 @@ def _check_depth(path: Path, content: bytes) -> None:
     steps = (
         isinstance(e, yaml.CollectionStartEvent) - isinstance(e, yaml.CollectionEndEvent) for e in events
     )
-    if any(depth > MAX_DEPTH for depth in itertools.accumulate(steps)):
+    try:
+        too_deep = any(depth > MAX_DEPTH for depth in itertools.accumulate(steps))
+    except yaml.MarkedYAMLError as error:  # libyaml looks ahead, and may meet its own limit first
+        if not (too_deep := "nesting depth" in str(error.problem)):
+            raise
+    if too_deep:
         raise UsageError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 

@@ -89,6 +89,11 @@ def members(
         try:
             piece = decompressor.decompress(data, PIECE_BYTES)
         except error as cause:
+            if "memory" in str(cause).lower():  # as both liblzma and libzstd say of a window
+                raise InputError(
+                    f"{name}: its {kind} window is larger than the limit of 2 GB, or than the memory "
+                    f"at hand ({cause}). Decompress it first, or compress it with a smaller window."
+                ) from None
             raise corrupt(name, position, kind, cause) from None
         data = decompressor.unused_data if decompressor.eof else b""
         yield piece, position

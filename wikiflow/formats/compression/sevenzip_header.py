@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 START_BYTES = 32
+MAX_MEMBERS = 1_000_000
 
 END, HEADER, STREAMS, FILES, PACK_INFO, UNPACK_INFO, SUBSTREAMS, SIZE, CRC = 0, 1, 4, 5, 6, 7, 8, 9, 10
 FOLDER, UNPACK_SIZE, STREAM_COUNTS, EMPTY_STREAM, EMPTY_FILE, NAMES, ENCODED_HEADER = (
@@ -63,12 +64,12 @@ class Header:
         if tag == END and not entries:
             return []
         self._expect(tag, FILES)
-        number, sections = self._number(), {}
+        number, sections = _within_limit(self._number()), {}
         while tag := self._number():
             sections[tag] = self._bytes(self._number())
         if number > self._size * 8:
             raise ValueError("it claims more files than it describes")
-        names = sections.get(NAMES, b"")[1:].decode("utf-16-le", "replace").split("\0")
+        names = sections.get(NAMES, b"")[1:].decode("utf-16-le", "replace").split("\0", number)
         no_stream = _flags(sections.get(EMPTY_STREAM, b""), number)
         is_file = iter(_flags(sections.get(EMPTY_FILE, b""), number))
         if no_stream.count(False) != len(entries):
@@ -87,6 +88,7 @@ class Header:
             tag = self._number()
         if tag == STREAM_COUNTS:
             counts, tag = [self._count() for _ in folders], self._number()
+        _within_limit(sum(counts))
         places = []
         for folder, count in zip(folders, counts, strict=True):
             bounds = [0, *accumulate(self._number() for _ in range(count - 1)), folder.size]
@@ -161,7 +163,7 @@ class Header:
     def _count(self) -> int:
         if (number := self._number()) > self._size:
             raise ValueError("it claims more parts than it describes")
-        return number
+        return _within_limit(number)
 
     def _bytes(self, size: int) -> bytes:
         if size > self._size - self._stream.tell():
@@ -171,6 +173,12 @@ class Header:
     def _expect(self, found: int, expected: int) -> None:
         if found != expected:
             raise ValueError(f"expected field {expected}, found {found}")
+
+
+def _within_limit(number: int) -> int:
+    if number > MAX_MEMBERS:
+        raise ValueError(f"it lists more files or parts than the limit of {MAX_MEMBERS:,}")
+    return number
 
 
 def _flags(data: bytes, number: int) -> list[bool]:

@@ -41,7 +41,7 @@ def _snappy(data: bytes) -> bytes:
         size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(chunk[:digits]))
         try:
             whole += pyarrow.decompress(chunk, min(size, expected - len(whole)), "snappy", asbytes=True)
-        except OSError as error:
+        except (OSError, pyarrow.ArrowException) as error:
             raise Damaged(f"compressed data is corrupt ({error})") from None
     if position != len(data) or len(whole) != expected:
         raise Damaged("compressed data is cut short")

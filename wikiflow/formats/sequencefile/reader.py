@@ -106,7 +106,7 @@ class _Header:
         for _ in range(2 * entries):
             stored.buffer()
         unknown = [kind for kind in classes if kind not in TO_TYPED_BYTES]
-        if unknown := unknown + [kind for kind in [codec] if kind and kind not in DECOMPRESSORS]:
+        if unknown := unknown + ([] if codec is None or codec in DECOMPRESSORS else [codec]):
             raise InputError(
                 f"{name}: reading {unknown[0][:200]!r} needs Java. Convert the file with Hadoop's dumptb."
             )

@@ -22,6 +22,8 @@ from wikiflow.formats.tables.text_table import Field, TextTable
 # It matches up to the first object, past a byte-order mark and comments.
 FIRST_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s*+(?:#|//|```).*+)*+\s*+(?=\{\s*["}])')
 
+SURE_NESTING = 500  # Polars and Python's json give up somewhere deeper
+
 
 def _finite(text: str) -> float | None:
     return number if math.isfinite(number := float(text)) else None
@@ -94,15 +96,19 @@ class JsonParser:
             )
 
 
+def _why_no_object(line: bytes) -> str:
+    problem = f"{line[:60].decode(errors='replace')!r} is not a whole JSON object"
+    may_be_deep = line.count(b"[") + line.count(b"{") > SURE_NESTING
+    return problem + f", or is nested deeper than the limit of {SURE_NESTING} levels" * may_be_deep
+
+
 def _mended(records: Records) -> bytes:
     """Reject the lines that are no objects, and give the others as strict JSON."""
     records.reject_undecodable()
     lines = records.whole()
     objects = [_object(lines.item(row)) for row in range(len(lines))]
     bad = np.flatnonzero([value is None for value in objects])
-    records.reject(
-        bad, lambda row: f"{lines.item(row)[:60].decode(errors='replace')!r} is not a whole JSON object"
-    )
+    records.reject(bad, lambda row: _why_no_object(lines.item(row)))
     strict = (json.dumps(value, ensure_ascii=False) for value in objects if value is not None)
     return "\n".join(strict).encode(errors="replace")
 
