@@ -1,12 +1,11 @@
 """The options that every run takes, whatever its job."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from wikiflow.core.budget import MB, MEMORY_PER_WORKER, MIN_MEMORY, Budget
 from wikiflow.core.counters import BadLimit
+from wikiflow.core.machine import usable_cores, usable_memory
 from wikiflow.core.options import at_least, option, parse_size
 
 MAX_WORKERS = 1024
@@ -45,7 +44,7 @@ class ResourceOptions:
     def budget(self) -> Budget:
         workers = min(usable_cores() if self.workers is None else self.workers, MAX_WORKERS)
         workers = 0 if self.profile else workers
-        memory = self.memory or min(MEMORY_PER_WORKER * max(workers, 1), _machine_memory() * 3 // 4)
+        memory = self.memory or min(MEMORY_PER_WORKER * max(workers, 1), usable_memory() * 3 // 4)
         return Budget.of(memory, workers, self.tmp_dir)
 
 
@@ -73,27 +72,3 @@ class RunOptions(ResourceOptions):
     )
     allow_empty: bool = option(False, "Publish even if the inputs hold no records.")
     allow_partial: bool = option(False, "Accept inputs that seem to lack part of the history or time window.")
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = [-(-int(quota) // int(period)) for quota, period in _container_limits("cpu.max")]
-    return min([cores, *quotas])
-
-
-def _machine_memory() -> int:
-    limits = _container_limits("memory.max") + _container_limits("memory/memory.limit_in_bytes")
-    return min(
-        [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(int(limit) for (limit,) in limits)]
-    )
-
-
-def _container_limits(name: str) -> list[list[str]]:
-    """The limit of this name in our control group and each one above it."""
-    limits = []
-    with suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition(":")[2])
-        for folder in (group, *group.parents):
-            with suppress(OSError):
-                limits.append(Path(f"/sys/fs/cgroup{folder}/{name}").read_text().split())
-    return [limit for limit in limits if limit[0] != "max"]

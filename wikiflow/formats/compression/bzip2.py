@@ -5,7 +5,6 @@ and it takes a damaged stream header for the end, so the blocks are found and ac
 """
 
 import io
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import BinaryIO
 import indexed_bzip2
 import numpy as np
 
+from wikiflow.core.machine import usable_cores
 from wikiflow.formats.compression.decoded import PIECE_BYTES, Pieces, corrupt, truncated
 
 _BLOCK_MAGIC, _END_MAGIC = 0x314159265359, 0x177245385090
@@ -46,8 +46,7 @@ class _Block:
 
 
 def bzip2(stored: BinaryIO, name: str) -> Pieces:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MAX_THREADS)
+    threads = min(usable_cores(), _MAX_THREADS)
     with stored:
         batch: list[_Block] = []
         for number, block in enumerate(_Blocks(stored, name, 0)):
