@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, wikiflow
 
 from wikiflow.jobs import BUILT_IN
-from wikiflow.launch.recording import without_credentials
+from wikiflow.launch.redaction import without_credentials
 
 NIGHTLY = """
 timezone: Europe/Berlin

@@ -21,6 +21,7 @@ from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.formats.records.writing import open_pair_folder, open_pair_writer
 from wikiflow.launch import checks, recording
+from wikiflow.launch.meter import Meter
 from wikiflow.launch.profiling import profiling
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
@@ -73,7 +74,7 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
         checks.check_replaceable(output, existing, earlier, settings)
 
         tally.add({RECORDS_READ: 0, BAD_RECORDS: 0, ROWS_WRITTEN: 0})
-        meter = recording.Meter(started)
+        meter = Meter(started)
         progress = progress or Progress()
         with (
             printing_to_stderr() if request.job.file else nullcontext(),

@@ -3,12 +3,7 @@
 import dataclasses
 import hashlib
 import os
-import re
-import resource
-import sys
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,43 +14,17 @@ from wikiflow.core.options import declared_options
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs.shared.window import Window, WindowOptions
+from wikiflow.launch.meter import Meter
+from wikiflow.launch.redaction import without_credentials, without_url_credentials
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
 from wikiflow.storage.publish import Stamp, stamp_of
 from wikiflow.storage.run_records import Record
 
-HIDDEN = "***"
-
 _NO_EFFECT_ON_ROWS = {
     *(option.name for option in declared_options(ResourceOptions)),
     *("overwrite", "if_changed", "min_rows", "max_counter", "allow_empty", "allow_partial"),
 }
-_SECRET_WORD = (
-    r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential"
-    r"|auth(?!or\b)|cookie|(?:api|access|private|[a-z][._-])key\b)"
-)
-_SECRET_SETTING = re.compile(rf"({_SECRET_WORD}[\w.-]{{0,80}}\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
-_URL_USER = re.compile(r"(?<=://)[^/\s]*@")
-_URL_QUERY = re.compile(r"(://[^?\s]*\?)\S*=\S*")
-
-
-def without_credentials(value: Any, name: str = "") -> Any:
-    """A value fit for JSON, less URLs' user parts and queries, and settings whose names suggest a secret."""
-    if re.search(_SECRET_WORD, name, re.IGNORECASE) and value:
-        return HIDDEN
-    if isinstance(value, dict):
-        return {key: without_credentials(item, key) for key, item in value.items()}
-    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str) and "=" not in value[0]:
-        return [without_credentials(value[0]), without_credentials(value[1], value[0])]
-    if isinstance(value, list | tuple):
-        return [without_credentials(item) for item in value]
-    if isinstance(value, bool | int | float | None):
-        return value
-    return _SECRET_SETTING.sub(rf"\1{HIDDEN}", without_url_credentials(str(value)))
-
-
-def without_url_credentials(text: str) -> str:
-    return _URL_QUERY.sub(rf"\1{HIDDEN}", _URL_USER.sub(f"{HIDDEN}@", text))
 
 
 def option_values(request: Request) -> dict[str, Any]:
@@ -112,32 +81,6 @@ def _code_files(request: Request) -> Iterator[Path]:
             yield from sorted(marker.parent.rglob("*.py"))
 
 
-class Meter:
-    """The time and memory of one run, in a process that may do several."""
-
-    def __init__(self, started: float) -> None:
-        self.started = started
-        self._cpu_before = self._cpu_seconds()
-        with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # resets Linux's high-water mark
-
-    @staticmethod
-    def _cpu_seconds() -> float:
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-    def read(self) -> dict[str, Any]:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        with suppress(OSError):
-            peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-        return {
-            "started": _iso(self.started),
-            "seconds": round(time.time() - self.started, 3),
-            "cpu_seconds": round(self._cpu_seconds() - self._cpu_before, 3),
-            "peak_memory_bytes": peak,
-        }
-
-
 def _iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
@@ -169,6 +112,7 @@ def describe(
         "counters": dict(sorted(tally.counters.items())),
         "window": window_of(request),
         "events": span and {"earliest": _iso(span[0] / 1e6), "latest": _iso(span[1] / 1e6)},
+        "started": _iso(meter.started),
         **meter.read(),
         "fingerprint": fingerprint,
     }
