@@ -1,15 +1,13 @@
-"""Helpers for reducers, whose groups may span batches."""
+"""Finding groups in a reducer's batches. A group may span many."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import count
+from wikiflow.core.slices import Mask
 from wikiflow.core.step import Batches
-
-Mask = npt.NDArray[np.bool_]
 
 
 def group_starts(batch: pl.DataFrame, columns: Sequence[str], previous: pl.DataFrame | None = None) -> Mask:

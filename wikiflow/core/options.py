@@ -14,7 +14,7 @@ from wikiflow.core.errors import UsageError
 
 T = TypeVar("T")
 
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 
@@ -76,9 +76,9 @@ class Option:
                 raise ValueError(f"expected one of {', '.join(self.choices)}")
             return text.lower()
         if self.item_type is bool:
-            if text.lower() not in _TRUTH:
+            if text.lower() not in TRUTH:
                 raise ValueError("expected true or false")
-            return _TRUTH[text.lower()]
+            return TRUTH[text.lower()]
         try:
             return Path(text).expanduser() if self.item_type is Path else self.item_type(text)
         except ValueError:

@@ -13,14 +13,12 @@ from wikiflow.core.source import Concatenation, Converted, Source
 from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
-from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
 from wikiflow.formats.records.typed_files import recognise_typed_bytes
 from wikiflow.formats.sequencefile.reader import recognise_sequence_file
 from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.recognise import recognise_like, recognise_table
 from wikiflow.storage.files import File
-
-HEAD_BYTES = 1 << 16
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]

@@ -18,6 +18,7 @@ from wikiflow.formats.moments import time_format, zone_name
 if TYPE_CHECKING:
     import polars as pl
 
+HEAD_BYTES = 1 << 16  # what a format is recognised by
 FRACTIONAL_TIMES = "times with a fraction"
 
 

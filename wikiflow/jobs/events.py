@@ -11,8 +11,9 @@ import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import total
-from wikiflow.core.groups import Mask, group_starts, where, with_previous
+from wikiflow.core.groups import group_starts, where, with_previous
 from wikiflow.core.options import option
+from wikiflow.core.slices import Mask
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import FRACTIONAL_TIMES, plain_name
@@ -66,11 +67,17 @@ class Keys:
             has_id = _is_account_id(batch[self.user_id])
             if self.user_text:
                 names, ids = batch[self.user_text], batch[self.user_id]
-                by_name = names.zip_with(~has_id, names.clear(1)).alias(_NAME)
-                batch = batch.hstack([by_name, ids.zip_with(has_id, ids.clear(1)).alias(_ACCOUNT)])
-                has_id = has_id | names.is_not_null()
+                batch = batch.hstack([_only(names, ~has_id).alias(_NAME)])
+                if _ACCOUNT in self.grouped:
+                    batch = batch.hstack([_only(ids, has_id).alias(_ACCOUNT)])
+                has_id = has_id | names.is_not_null() if names.has_nulls() else pl.Series([True])
             known.append(has_id)
+        known = [mask for mask in known if not mask.all()]
         return where(batch, reduce(operator.and_, known), "events with no key") if known else batch
+
+
+def _only(column: pl.Series, rows: pl.Series) -> pl.Series:
+    return column.zip_with(rows, pl.Series([None], dtype=column.dtype))
 
 
 def _is_account_id(ids: pl.Series) -> pl.Series:
@@ -96,7 +103,9 @@ def _find_keys(columns: EventColumns, options: EventOptions) -> Keys:
     if options.dim == "user" and columns.has("user_id") and columns.has("user_text"):
         user_id, user_text = (columns.usual(role, keep_name=True) for role in ("user_id", "user_text"))
         kind = [columns.usual("user_kind")] if columns.any_has("user_kind") else []
-        return Keys([*wiki, user_id, user_text, *kind], [*wiki, _NAME, _ACCOUNT], user_id, user_text)
+        # Only in a table can an id be 0 or -1, and not empty, where there is no account.
+        account = user_id if all(reader.kind == "revisions" for reader in columns.readers) else _ACCOUNT
+        return Keys([*wiki, user_id, user_text, *kind], [*wiki, _NAME, account], user_id, user_text)
 
     roles = ("user_id", "user_text", "ip") if options.dim == "user" else ("page_id", "title")
     role = next(filter(columns.has, roles), roles[0])

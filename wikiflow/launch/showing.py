@@ -11,9 +11,9 @@ from wikiflow.core.counters import Tally
 from wikiflow.core.options import build_options
 from wikiflow.core.records.frames import to_lines
 from wikiflow.formats.compression import Content
-from wikiflow.formats.inputs import HEAD_BYTES, Inputs, recognise, source_of
+from wikiflow.formats.inputs import Inputs, recognise, source_of
 from wikiflow.formats.outputs import open_writer
-from wikiflow.formats.reader import ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, ReadOptions, Select
 from wikiflow.formats.records.sources import pair_source
 from wikiflow.formats.records.typed_files import holds_pairs
 from wikiflow.launch import checks

@@ -9,21 +9,13 @@ from typing import Any, Self
 
 from wikiflow.core.counters import current_tally
 from wikiflow.core.errors import UsageError, WikiflowError
+from wikiflow.core.options import TRUTH
 
 DEFAULT_GROUP = "Program"
 PARTITIONS = "mapreduce_job_reduces"  # the parameter that has the number of reducers
 MAX_VARIABLE_LENGTH = 16 << 10  # a longer environment variable could stop commands from starting
 
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUTH = TRUTH | {"1": True, "0": False}
 _given: dict[str, Any] = {}
 
 

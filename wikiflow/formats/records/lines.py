@@ -8,6 +8,7 @@ from operator import add
 
 from wikiflow.core.counters import RECORDS_READ, count, report_bad
 from wikiflow.core.records.batches import SLICE_BYTES, Pair, Pairs
+from wikiflow.formats.blocks import after_last_line
 from wikiflow.formats.tables.lines import Text
 
 NOT_UTF8 = "lines with bytes that aren't UTF-8"
@@ -19,10 +20,9 @@ class LineParser:
     as_code: bool = False  # each line is Dumbo's `repr(key)<TAB>repr(value)`
 
     one_line_each = True
-    chunk_factor = 1
 
     def cut(self, data: bytearray) -> int:
-        return data.rfind(b"\n") + 1
+        return after_last_line(data)
 
     def __call__(self, text: Text) -> "LinePairs":
         count(RECORDS_READ, text.data.count(b"\n"))

@@ -17,11 +17,10 @@ from wikiflow.core.source import Chunk, Concatenation, Converted, Source, Split
 from wikiflow.formats.blocks import read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.pages import page_source
-from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
 from wikiflow.formats.records.lines import LineParser
 from wikiflow.formats.records.typed_files import holds_pairs
 from wikiflow.formats.tables.lines import Lines, LineSource, Part, Text
-from wikiflow.formats.tables.recognise import HEAD_BYTES
 
 Recognise = Callable[[Content, ReadOptions], Reader]
 

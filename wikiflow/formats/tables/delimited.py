@@ -8,6 +8,7 @@ import polars as pl
 
 from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.slices import Mask, Slices
+from wikiflow.formats.blocks import after_last_line
 from wikiflow.formats.reader import ReadOptions, plain_name
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.columns import TimeColumn, make_batch
@@ -43,7 +44,7 @@ class DelimitedParser:
         return self.layout.dialect.quotes is False
 
     def cut(self, data: bytearray) -> int:
-        return data.rfind(b"\n") + 1 if self.one_line_each else whole_records(data, self.layout.separator)
+        return after_last_line(data) if self.one_line_each else whole_records(data, self.layout.separator)
 
     def __call__(self, text: Text) -> pl.DataFrame:
         layout = self.layout

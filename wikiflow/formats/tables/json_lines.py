@@ -12,6 +12,7 @@ import polars as pl
 
 from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.errors import InputError
+from wikiflow.formats.blocks import after_last_line
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.formats.tables.columns import make_batch
 from wikiflow.formats.tables.fields import EMPTY_ROWS, Records
@@ -47,7 +48,7 @@ class JsonParser:
     one_line_each = True
 
     def cut(self, data: bytearray) -> int:
-        return data.rfind(b"\n") + 1
+        return after_last_line(data)
 
     def __call__(self, text: Text) -> pl.DataFrame:
         records = Records(text, b"\n", 1, quotes=False)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.formats.compression import Content
-from wikiflow.formats.reader import Reader, ReadOptions, plain_name
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, plain_name
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.delimited import DelimitedReader, Layout
 from wikiflow.formats.tables.empty import EmptyReader
@@ -27,7 +27,6 @@ from wikiflow.formats.tables.lines import Lines
 from wikiflow.storage.files import RUN_RECORD_SUFFIX
 from wikiflow.storage.run_records import read_record
 
-HEAD_BYTES = 1 << 16
 MAX_FIRST_LINE_BYTES = 64 << 20
 
 _AOL_COLUMNS = ["anonid", "query", "querytime", "itemrank", "clickurl"]

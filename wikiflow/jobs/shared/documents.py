@@ -15,8 +15,8 @@ from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.reader import DumpReader, recognise_dump
-from wikiflow.formats.inputs import HEAD_BYTES, Inputs, recognise, source_of
-from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.inputs import Inputs, recognise, source_of
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
 from wikiflow.formats.text_files import text_files
 from wikiflow.formats.wikitext import prose
 
