@@ -13,7 +13,6 @@ from wikiflow.formats.reader import ReadOptions
 from wikiflow.formats.tables.recognise import recorded_schema
 from wikiflow.formats.tables.result_types import with_types
 from wikiflow.formats.tables.text_table import TextTable
-from wikiflow.storage.files import find_files
 
 _CHUNK_BYTES = 4 << 20
 
@@ -28,7 +27,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     known = [option.name for option in declared_options(ReadOptions)]
     for name in options.keys() - known:
         raise UsageError(f"Unknown option {name!r}. {nearest(name, known)}")
-    inputs = Inputs([find_files(os.path.expanduser(path))], build_options(ReadOptions, options))
+    inputs = Inputs.find([os.path.expanduser(path)], build_options(ReadOptions, options))
     with Tally().active() as tally:
         chunks = (chunk for split in inputs.source().splits(None) for chunk in split.chunks(_CHUNK_BYTES))
         frame: pl.DataFrame = pl.concat(chunk.parse() for chunk in chunks)

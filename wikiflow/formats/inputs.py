@@ -1,6 +1,6 @@
 """A job's inputs, recognised by their content."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
@@ -18,7 +18,7 @@ from wikiflow.formats.records.typed_files import recognise_typed_bytes
 from wikiflow.formats.sequencefile.reader import recognise_sequence_file
 from wikiflow.formats.tables.empty import EmptyReader
 from wikiflow.formats.tables.recognise import recognise_like, recognise_table
-from wikiflow.storage.files import File
+from wikiflow.storage.files import File, find_files
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
 Recogniser = Callable[[Content, bytes, ReadOptions], Reader | None]
@@ -78,6 +78,10 @@ class Inputs:
 
     arguments: Sequence[Sequence[File]]
     options: ReadOptions
+
+    @classmethod
+    def find(cls, patterns: Iterable[str], options: ReadOptions) -> "Inputs":
+        return cls([find_files(pattern) for pattern in patterns], options)
 
     @property
     def files(self) -> list[File]:

@@ -27,7 +27,6 @@ from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
 from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.runners.local import LocalRunner
-from wikiflow.storage.files import find_files
 from wikiflow.storage.publish import Output, open_output
 from wikiflow.storage.run_records import dump_record, record_of
 
@@ -48,7 +47,7 @@ def find_inputs(request: Request) -> Inputs:
         raise UsageError(
             f"{request.job.name} needs an INPUT: a file, folder or glob, or - for standard input."
         )
-    return Inputs([find_files(pattern) for pattern in request.inputs], request.options(ReadOptions))
+    return Inputs.find(request.inputs, request.options(ReadOptions))
 
 
 def execute(request: Request, progress: Progress | None = None, keep: bool = True) -> Outcome:

@@ -20,7 +20,6 @@ from wikiflow.formats.reader import ReadOptions
 from wikiflow.launch import checks
 from wikiflow.launch.settings import RunOptions
 from wikiflow.runners.local import LocalRunner
-from wikiflow.storage.files import find_files
 from wikiflow.storage.publish import open_output
 
 if TYPE_CHECKING:
@@ -118,7 +117,7 @@ def _reading(
     patterns: Sequence[str], values: Mapping[str, Any], progress: Progress
 ) -> Iterator[tuple[Flow, Inputs]]:
     settings = build_options(RunOptions, values)
-    inputs = Inputs([find_files(pattern) for pattern in patterns], build_options(ReadOptions, values))
+    inputs = Inputs.find(patterns, build_options(ReadOptions, values))
     with (
         Tally(settings.max_bad).active() as tally,
         closing(LocalRunner(settings.budget(), progress)) as runner,

@@ -19,7 +19,6 @@ from wikiflow.formats.records.typed_files import holds_pairs
 from wikiflow.launch import checks
 from wikiflow.launch.settings import RunOptions
 from wikiflow.runners.local import LocalRunner
-from wikiflow.storage.files import find_files
 from wikiflow.storage.publish import open_output
 
 _TABLES = {".csv", ".jsonl", ".ndjson"}
@@ -28,7 +27,7 @@ _TABLES = {".csv", ".jsonl", ".ndjson"}
 def print_as_tsv(patterns: Sequence[str], values: Mapping[str, Any]) -> None:
     """Text is copied as it is. Tables that follow one another, such as a folder's parts, share one header."""
     settings, options = build_options(RunOptions, values), build_options(ReadOptions, values)
-    inputs = Inputs([find_files(pattern) for pattern in patterns], options)
+    inputs = Inputs.find(patterns, options)
     with closing(open_output(None)) as output, Tally(settings.max_bad).active() as tally:
         checks.check_not_an_input(output, inputs)
         for kind, like in groupby(inputs.contents, _kind):
