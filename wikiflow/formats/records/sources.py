@@ -20,6 +20,7 @@ from wikiflow.formats.dump.pages import page_source
 from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
 from wikiflow.formats.records.lines import LineParser
 from wikiflow.formats.records.typed_files import holds_pairs
+from wikiflow.formats.records.undivided import UndividedFile
 from wikiflow.formats.tables.lines import Lines, LineSource, Part, Text
 
 Recognise = Callable[[Content, ReadOptions], Reader]
@@ -67,19 +68,7 @@ def _lines(content: Content, head: bytes, options: ReadOptions, as_code: bool) -
     return _Lines([Part(lines, LineParser(content.name, as_code), start)])  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True, eq=False)
-class _WholeFile(Source):
-    content: Content
-
-    needs_polars = False
-
-    @property
-    def size(self) -> int:
-        return self.content.size
-
-    def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        return [self]
-
+class _WholeFile(UndividedFile):
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         for block in read_blocks(self.content, chunk_bytes, cut=len):
             yield Chunk(

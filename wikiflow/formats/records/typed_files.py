@@ -13,10 +13,11 @@ from wikiflow.core.records._typedbytes import MAX_VALUE_BYTES, whole_length
 from wikiflow.core.records.batches import TypedPairs
 from wikiflow.core.records.custom import TypedBytesError
 from wikiflow.core.records.frames import to_frame
-from wikiflow.core.source import Chunk, Concatenation, Converted, Source, Split
+from wikiflow.core.source import Chunk, Concatenation, Converted, Source
 from wikiflow.formats.blocks import read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.reader import Reader, ReadOptions, Select
+from wikiflow.formats.records.undivided import UndividedFile
 
 _NAME = re.compile(r"\.tb(\.\w+)?$", re.IGNORECASE)
 # Codes below 11 and lengths below 16 MB make bytes that no text starts with.
@@ -96,18 +97,8 @@ def _whole(data: bytes | bytearray, name: str, offset: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class _TypedFile(Source):
-    content: Content
+class _TypedFile(UndividedFile):
     allow_pickle: bool
-
-    needs_polars = False
-
-    @property
-    def size(self) -> int:
-        return self.content.size
-
-    def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        return [self]
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         name, offset = self.content.name, 0
