@@ -38,7 +38,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """Whole numbers stay whole where some are missing, as pandas' Int64."""
-        require("pandas", "pandas"), require("pyarrow", "pandas")
+        require("pandas", "pandas")
         rows = self.to_polars()
         table = rows.to_pandas()
         for column in rows:

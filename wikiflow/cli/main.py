@@ -14,6 +14,7 @@ import click
 import wikiflow
 from wikiflow.cli.signals import Signalled, unwind_on_signals
 from wikiflow.core.errors import OutputClosedError, WikiflowError, describe_failure
+from wikiflow.jobs import BUILT_IN
 
 # Each is the `command` of the module of its name. The summaries stand here so that --help imports none.
 COMMANDS = {
@@ -54,9 +55,11 @@ class Commands(click.Group):
 
 
 def _suggestion(word: str) -> str:
-    if word in importlib.import_module("wikiflow.jobs").BUILT_IN or word.endswith(".py"):
+    from wikiflow.core.options import nearest  # --help needn't wait for it
+
+    if word in BUILT_IN or word.endswith(".py"):
         return f"Did you mean `wikiflow run {word}`?"
-    return str(importlib.import_module("wikiflow.core.options").nearest(word, COMMANDS))
+    return nearest(word, COMMANDS)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from wikiflow.core.counters import RECORDS_READ, ROWS_WRITTEN, current_tally
-from wikiflow.core.extras import require
 from wikiflow.core.progress import Progress
 
 MOST_COUNTERS_SHOWN = 60
@@ -25,7 +24,9 @@ class TerminalProgress(Progress):
     def begin(self, phase: str, total_bytes: int) -> None:
         self.close()
         if self._drawn:
-            self._bar = require("tqdm", "").tqdm(
+            from tqdm import tqdm  # only a terminal needs it
+
+            self._bar = tqdm(
                 desc=phase, total=total_bytes or None, unit="B", unit_scale=True, leave=False, delay=0.2
             )
 

@@ -1,7 +1,5 @@
 """wikiflow run JOB [INPUT]..."""
 
-import importlib
-
 import click
 
 from wikiflow.jobs import BUILT_IN
@@ -14,8 +12,9 @@ class Jobs(click.Group):
         return list(BUILT_IN)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        made: click.Command = importlib.import_module("wikiflow.cli.job_command").job_command(cmd_name)
-        return made
+        from wikiflow.cli.job_command import job_command  # --help needn't wait for Polars
+
+        return job_command(cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if (

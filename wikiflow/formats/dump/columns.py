@@ -138,7 +138,7 @@ def _checksums(sha1s: pl.Series, texts: pl.Series) -> pl.Series:
 
 
 def _base_36(hexadecimal: str) -> str:
-    import numpy as np
+    import numpy as np  # a record step's worker seldom needs it
 
     try:
         return np.base_repr(int(hexadecimal, 16), 36).lower().zfill(31)
