@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import budgets, run_steps
 
-from wikiflow import join
+from wikiflow import Step, join
 from wikiflow.core import matching
 from wikiflow.core.budget import Budget
 from wikiflow.core.source import InMemory
@@ -62,7 +62,7 @@ def test_both_ways_give_duckdbs_rows(left_rows, right_rows, how, budget, unique)
 
 @pytest.mark.parametrize("spare", [0, 1 << 26])
 def test_a_key_that_is_large_on_both_sides_comes_in_small_batches(spare, monkeypatch):
-    monkeypatch.setattr(matching, "PAIRED_BYTES", 50_000)
+    monkeypatch.setattr(matching, "PICKED_BYTES", 50_000)
     left, right = (pl.DataFrame({"key": 1, name: range(700)}) for name in "ab")
     heights = []
 
@@ -74,3 +74,14 @@ def test_a_key_that_is_large_on_both_sides_comes_in_small_batches(spare, monkeyp
     result, _ = run_steps(build, Budget(2, 0, 1000, 5000, 2000, spare))
     assert result.height == result.n_unique(["a", "b"]) == 700 * 700
     assert max(heights) < 1000
+
+
+def test_a_long_held_value_that_many_rows_match_comes_in_small_batches():
+    left, right = pl.DataFrame({"key": [1] * 400}), pl.DataFrame({"key": [1], "text": "x" * 100_000})
+
+    def build(flow):
+        joined = join(flow, InMemory([left]), InMemory([right]), ["key"], may_hold=["right"])
+        return Step(joined, mapper=lambda batch: batch.select(size=pl.col("text").str.len_bytes().sum()))
+
+    sizes, _ = run_steps(build, Budget.of(512 << 20, 2))
+    assert sizes["size"].sum() == 400 * 100_000 and sizes["size"].max() < 10 << 20

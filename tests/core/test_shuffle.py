@@ -4,6 +4,7 @@ import math
 import random
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cmp_to_key
 
 import polars as pl
@@ -112,6 +113,25 @@ def test_many_rows_with_skewed_keys(natural):
     assert result.rows() == sorted(frame.rows(), key=lambda row: (rank(row[1], natural), row[2]))
 
 
+def test_lists_structs_and_decimals_travel_unchanged():
+    frame = pl.DataFrame(
+        {
+            "n": [3, 2, 1],
+            "tags": [["a", None, '"'], [], None],
+            "place": [
+                {"x": 0.1, "at": datetime(2020, 1, 2, 3, 4, 5, 6, UTC)},
+                None,
+                {"x": math.inf, "at": None},
+            ],
+            "scores": [[math.nan, 1e-310], [2.0], [-math.inf]],
+            "raw": [[b"\xff"], [], [b""]],
+            "price": [Decimal("12345678901234567890.10"), None, Decimal("-0.01")],
+        }
+    )
+    result, _ = run_steps(lambda _: Step(in_pieces(frame, 2), sort_by=["n"]), ROOMY)
+    assert result.schema == frame.schema and result.equals(frame.reverse())
+
+
 @given(st.lists(st.integers(0, 6), max_size=300), budgets())
 def test_a_group_goes_to_one_reducer_call(keys, budget):
     def sizes(batches):
@@ -163,7 +183,7 @@ def test_a_reducer_with_no_keys_sees_input_order_and_may_stop_early(budget):
         ({"reducer": lambda batches: [1 / 0]}, r"(?s)reducer of step 'mine' failed.*ZeroDivisionError"),
         ({"mapper": lambda batch: None}, "must give Polars data frames, not NoneType"),
         ({"sort_by": ["m"]}, "no column 'm'"),
-        ({"sort_by": ["n"], "mapper": lambda batch: batch.with_columns(items=[1])}, "can't be shuffled"),
+        ({"sort_by": ["items"], "mapper": lambda batch: batch.with_columns(items=[1])}, "can't be a key"),
         (
             {"sort_by": ["n"], "mapper": lambda b: b.cast(pl.String) if b["n"][0] else b},
             "same columns and types",

@@ -167,7 +167,8 @@ static PyObject *sort_rows(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "y#n", &rows, &size, &count)) return NULL;
     if (size >= UINT32_MAX || count < 0 || count > size) return damaged_rows();
     PyObject *sorted = PyBytes_FromStringAndSize(NULL, size + SLACK);
-    Entry *entries = malloc((count + 1) * sizeof(Entry)), *scratch = malloc((count + 1) * sizeof(Entry));
+    size_t entry_bytes = (count + 1) * sizeof(Entry);
+    Entry *entries = prefer_huge_pages(malloc(entry_bytes), entry_bytes), *scratch = prefer_huge_pages(malloc(entry_bytes), entry_bytes);
     uint32_t *counters = malloc(MAX_COUNTERS * sizeof *counters);
     bool allocated = sorted && entries && scratch && counters, whole = false;
     if (allocated) {

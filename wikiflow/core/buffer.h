@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "wikiflow needs a little-endian processor"
@@ -35,6 +36,15 @@ static inline void store64(void *to, uint64_t word) { memcpy(to, &word, 8); }
 static inline uint64_t first_bytes(ptrdiff_t count) {
     static const uint8_t masks[32] = {[0 ... 15] = 0xFF};
     return load64(masks + 16 - count);
+}
+
+/* For a large array that is read at random: with small pages, finding the page costs as much as the read. */
+static inline void *prefer_huge_pages(void *array, size_t size) {
+#ifdef MADV_HUGEPAGE
+    uintptr_t huge = 2 << 20, start = ((uintptr_t)array + huge - 1) & -huge, end = ((uintptr_t)array + size) & -huge;
+    if (array && start < end) madvise((void *)start, end - start, MADV_HUGEPAGE);
+#endif
+    return array;
 }
 
 static __attribute__((noinline, unused)) uint8_t *buffer_grow(Buffer *buffer, size_t more) {

@@ -14,6 +14,7 @@ from wikiflow.core.errors import UsageError
 from wikiflow.core.groups import group_starts, with_previous
 from wikiflow.core.matching import HeldRows, How, Ids, JoinPlan, Side
 from wikiflow.core.options import nearest
+from wikiflow.core.picking import BatchRows, PackedRows
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.source import InMemory, Source
 from wikiflow.core.spill import Extent, SpillFile
@@ -113,17 +114,12 @@ def _align(batch: pl.DataFrame, names: Mapping[str, str], schema: Schema) -> pl.
 
 def _in_mappers(plan: JoinPlan, side: Side, batches: Batches, rows: int, streamed: Node) -> Step:
     index = KeyIndex({name: plan.schemas[side][name] for name in plan.keys}, rows)
-    needs_keys = plan.keeps_unmatched(side) or (side == "left" and not plan.pairs_rows)
-    ids, pieces = (
-        [],
-        {name: list[pl.Series]() for name in plan.schemas[side] if needs_keys or name not in plan.keys},
-    )
+    packed, ids = PackedRows({name: plan.schemas[side][name] for name in plan.held_columns(side)}), []
     for batch in batches:
         ids.append(index.add(batch))
-        for name, column in pieces.items():
-            column.append(batch[name])
-    whole = pl.DataFrame([pl.concat(pieces.pop(name), rechunk=True) for name in list(pieces)])
-    held = HeldRows(plan, side, whole, np.concatenate(ids), len(index))
+        packed.add(batch)
+    packed.finish()
+    held = HeldRows(plan, side, packed, np.concatenate(ids), len(index))
     matches = Step(streamed, mapper=lambda batch: held.match(batch, plan.with_key(batch, index.find(batch))))
     return Step([matches, Step(InMemory([pl.DataFrame()]), mapper=lambda _: held.leftovers())], name="join")
 
@@ -135,10 +131,13 @@ def _tagged(batch: pl.DataFrame, plan: JoinPlan, side: Side) -> pl.DataFrame:
 def _in_reducer(batches: Batches, plan: JoinPlan, tmp_dir: Path | None) -> Batches:
     """Each key's right rows come first. A batch's last key may go on in the next."""
     with closing(_OpenKey(plan, tmp_dir)) as open_key:
-        for batch, previous in with_previous(batches):
+        for (batch, previous), following in itertools.pairwise(
+            itertools.chain(with_previous(batches), [None])
+        ):  # type: ignore[misc]
             first = group_starts(batch, plan.keys, previous)
             (starts,) = np.nonzero(first)
             begin, end = (int(starts[0]), int(starts[-1])) if starts.size else (batch.height, batch.height)
+            end = end if following else batch.height
             yield from open_key.add(batch[:begin])
             if starts.size or previous is None:
                 yield from open_key.finish()
@@ -159,7 +158,13 @@ def _sides(plan: JoinPlan, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFr
 def _whole_keys(plan: JoinPlan, batch: pl.DataFrame, ids: Ids) -> Batches:
     left, right = _sides(plan, batch)
     is_left = batch[_IS_LEFT].to_numpy()
-    held = HeldRows(plan, "right", right, ids[~is_left], int(ids[-1]) + 1 if ids.size else 0)
+    held = HeldRows(
+        plan,
+        "right",
+        BatchRows(right[plan.held_columns("right")]),
+        ids[~is_left],
+        int(ids[-1]) + 1 if ids.size else 0,
+    )
     yield from held.match(left, plan.with_key(left, ids[is_left]))
     yield from held.leftovers()
 
@@ -199,7 +204,7 @@ class _OpenKey:
     def _held(self) -> Iterator[HeldRows]:
         spilled = (pickle.loads(self._file.read(extent)) for extent in self._spilled if self._file)
         for rows in itertools.chain([self._latest], spilled):
-            yield HeldRows(self._plan, "right", rows, np.zeros(rows.height, np.int32), 1)
+            yield HeldRows(self._plan, "right", BatchRows(rows), np.zeros(rows.height, np.int32), 1)
 
     def close(self) -> None:
         if self._file:

@@ -111,7 +111,7 @@ static inline Slot *keytable_slot(const KeyTable *table, const Probe *probe) {
 static inline bool keytable_reserve(KeyTable *table, size_t keys) {
     size_t capacity = keys + keys / 2 + 16;
     if (capacity <= table->capacity) return true;
-    Slot *slots = calloc(capacity, sizeof(Slot));
+    Slot *slots = prefer_huge_pages(calloc(capacity, sizeof(Slot)), capacity * sizeof(Slot));
     if (!slots) return false;
     for (size_t i = 0; i < table->capacity; i++) {
         if (!table->slots[i].head) continue;

@@ -9,13 +9,14 @@ import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import count
+from wikiflow.core.picking import PICKED_BYTES, Pickable, Positions
 from wikiflow.core.step import Batches
 
 How = Literal["inner", "left", "right", "full", "semi", "anti"]
 Side = Literal["left", "right"]
 Ids = npt.NDArray[np.int32]
 
-PAIRED_BYTES = 8 << 20  # of one batch, where many rows match many
+LEFTOVER_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class JoinPlan:
 
     def keeps_unmatched(self, side: Side) -> bool:
         return self.how in ((side, "full", "anti") if side == "left" else (side, "full"))
+
+    def held_columns(self, side: Side) -> list[str]:
+        """The keys come from the other side, unless this side's rows can be written alone."""
+        alone = self.keeps_unmatched(side) or (side == "left" and not self.pairs_rows)
+        return [name for name in self.schemas[side] if alone or name not in self.keys]
 
     def unmatched(self, side: Side, number: int) -> None:
         count(f"{side} rows unmatched", number)
@@ -58,10 +64,9 @@ class JoinPlan:
 class HeldRows:
     """Rows of one side, in memory. `ids` number their keys from 0 up to `keys`. Any thread may match."""
 
-    def __init__(self, plan: JoinPlan, side: Side, rows: pl.DataFrame, ids: Ids, keys: int) -> None:
+    def __init__(self, plan: JoinPlan, side: Side, rows: Pickable, ids: Ids, keys: int) -> None:
         self._plan, self._side, self._rows, self._ids = plan, side, rows, ids
         self._other: Side = "left" if side == "right" else "right"
-        self._values = rows[[name for name in rows.columns if name not in plan.keys]]
         self._hit = np.zeros(keys + 1, np.bool_)  # the last is for id -1
         self._unique = ids.size == keys and bool((ids[1:] > ids[:-1]).all())
         if not self._unique:
@@ -78,9 +83,11 @@ class HeldRows:
         plan.unmatched(self._other, missing)
         if not plan.pairs_rows:
             wanted = found if plan.how == "semi" else ~found
-            yield batch.filter(pl.Series(wanted)) if self._other == "left" else self._rows.clear()
-        elif self._unique and plan.keeps_unmatched(self._other) and ids.size and self._ids.size:
-            yield self._paired(batch, pl.Series(ids.view(np.uint32)).set(pl.Series(~found), None))
+            yield (
+                batch.filter(pl.Series(wanted)) if self._other == "left" else pl.DataFrame(schema=plan.schema)
+            )
+        elif self._unique and plan.keeps_unmatched(self._other):
+            yield from self._paired(batch, np.minimum(ids.view(np.uint32), self._ids.size))
         else:
             yield from self._pairs(
                 *((batch.filter(pl.Series(found)), ids[found]) if missing else (batch, ids))
@@ -90,23 +97,25 @@ class HeldRows:
 
     def _pairs(self, batch: pl.DataFrame, ids: Ids) -> Batches:
         if self._unique or not ids.size:
-            yield self._paired(batch, pl.Series(ids.view(np.uint32)))
+            yield from self._paired(batch, ids.view(np.uint32))
             return
         sizes = self._sizes[ids]
         ends = np.cumsum(sizes, dtype=np.int64)
         offsets = self._starts[ids] - (ends - sizes)
         row_bytes = batch.estimated_size() / batch.height + 16 * len(self._plan.schema)
-        row_bytes += self._values.estimated_size() / self._ids.size
-        for start, end in _slices(int(ends[-1]), int(PAIRED_BYTES / row_bytes) + 1):
+        for start, end in _slices(int(ends[-1]), int(PICKED_BYTES / row_bytes) + 1):
             low, high = np.searchsorted(ends, [start, end - 1], side="right")
             rows = np.arange(low, high + 1, dtype=np.uint32)
             rows = np.repeat(rows, np.diff(np.minimum(ends[low : high + 1], end), prepend=start))
             held = self._by_key[offsets[rows] + np.arange(start, end)]
-            yield self._paired(batch[pl.Series(rows)], pl.Series(held))
+            yield from self._paired(batch[pl.Series(rows)], held)
 
-    def _paired(self, batch: pl.DataFrame, held: pl.Series) -> pl.DataFrame:
-        values = [column.gather(held) for column in self._values]
-        return batch.hstack(values)[list(self._plan.schema)]
+    def _paired(self, batch: pl.DataFrame, held: Positions) -> Batches:
+        start = 0
+        for height, picked in self._rows.pick(held):
+            values = [column for column in picked.iter_columns() if column.name not in self._plan.keys]
+            yield batch.slice(start, height).hstack(values)[list(self._plan.schema)]
+            start += height
 
     def leftovers(self) -> Batches:
         """The output for the held rows, once all the other side has been matched."""
@@ -115,11 +124,9 @@ class HeldRows:
         plan.unmatched(self._side, matched.size - int(np.count_nonzero(matched)))
         semi = plan.how == "semi" and self._side == "left"
         if semi or plan.keeps_unmatched(self._side):
-            step = (
-                int(PAIRED_BYTES * matched.size / (self._rows.estimated_size() + 16 * matched.size + 1)) + 1
-            )
-            for start, end in _slices(matched.size, step):
-                yield plan.padded(self._rows[start:end].filter(pl.Series(matched[start:end] == semi)))
+            for start, end in _slices(matched.size, LEFTOVER_ROWS):
+                positions = (np.flatnonzero(matched[start:end] == semi) + start).astype(np.uint32)
+                yield from (plan.padded(rows) for _, rows in self._rows.pick(positions))
 
 
 def _slices(size: int, step: int) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Batches to the shuffle's rows and back."""
 
+import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,8 +18,8 @@ _SIGN_BIT = np.uint64(1 << 63)
 _KINDS: dict[Any, str] = {pl.Int64: "i", pl.Float64: "f", TIME: "t", pl.String: "s", pl.Binary: "b"}
 
 
-def _carrier(name: str, dtype: pl.DataType) -> Any:
-    """The type that a column travels as."""
+def _carrier(dtype: pl.DataType) -> Any:
+    """The type that a column travels as, which sorts as it does; None if there is none."""
     if dtype in _KINDS:
         return dtype
     if dtype.is_float():
@@ -26,17 +27,16 @@ def _carrier(name: str, dtype: pl.DataType) -> Any:
     if dtype == pl.Categorical:
         return pl.String
     whole = dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
-    if whole or dtype.is_temporal() or dtype in (pl.Boolean, pl.Enum, pl.Null):
-        return pl.Int64
-    raise WikiflowError(
-        f"Column {name!r} is {dtype}, which can't be shuffled. Make it a number, time or text in the mapper."
-    )
+    return pl.Int64 if whole or dtype.is_temporal() or dtype in (pl.Boolean, pl.Enum, pl.Null) else None
 
 
 def _to_carrier(column: pl.Series) -> pl.Series:
+    """Of the types that can't be keys, lists and structs travel pickled, and decimals as text."""
     if column.dtype == pl.UInt64:
         return (column ^ _SIGN_BIT).reinterpret(signed=True)
-    carrier = _carrier(column.name, column.dtype)
+    if column.dtype.is_nested():
+        return pl.Series(column.name, list(map(pickle.dumps, column.to_list())), pl.Binary)
+    carrier = _carrier(column.dtype) or pl.String
     return (column.to_physical() if carrier == pl.Int64 else column).cast(carrier)
 
 
@@ -45,6 +45,8 @@ def _from_carrier(column: pl.Series, dtype: pl.DataType) -> pl.Series:
         return column.reinterpret(signed=False) ^ _SIGN_BIT
     if isinstance(dtype, pl.Enum):
         return dtype.categories.gather(column).cast(dtype).alias(column.name)
+    if dtype.is_nested():
+        return pl.Series(column.name, list(map(pickle.loads, column.to_list())), dtype)
     return column.cast(dtype)
 
 
@@ -61,10 +63,15 @@ class RowCodec:
                 raise WikiflowError(
                     f"There is no column {key.column!r} to sort by. {nearest(key.column, schema)}"
                 )
+            if not _carrier(schema[key.column]):
+                raise WikiflowError(
+                    f"Column {key.column!r} is {schema[key.column]}, which can't be a key. "
+                    "Make it an integer, float, time or text."
+                )
             keys.setdefault(key.column, key)
         self._names = [*keys, *(name for name in schema if name not in keys)]
         self._converted = {name for name, dtype in schema.items() if dtype not in _KINDS}
-        kinds = {name: _KINDS[_carrier(name, schema[name])] for name in self._names}
+        kinds = {name: _KINDS[_to_carrier(pl.Series(dtype=schema[name])).dtype] for name in self._names}
         kinds |= {name: "n" for name, key in keys.items() if key.natural and kinds[name] == "s"}
         descending = bytes(key.descending for key in keys.values())
         self._layout = "".join(kinds.values()).encode(), descending, len({key.column for key in group_by})
