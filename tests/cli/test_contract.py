@@ -3,10 +3,12 @@
 import json
 import os
 import pty
+import select
 import stat
 import subprocess
 import termios
 import threading
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -221,3 +223,35 @@ def test_a_run_record_describes_the_run_and_hides_credentials(folder):
     assert "events.tsv" in wikiflow("show", "out/gaps.tsv").stdout
     assert counters(run("out", "out/*"))["records read"] == 1
     assert "no run record" in wikiflow("show", "events.tsv", status=1).stderr
+
+
+def test_a_non_blocking_standard_input_is_read_to_its_end():
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    command = [WIKIFLOW, "run", "intertime", "-", "-q"]
+    with subprocess.Popen(command, stdin=reading, stdout=subprocess.PIPE, text=True) as process:
+        with open(writing, "w", buffering=1) as pipe:
+            first, _, rest = EVENTS.partition("1\t6")
+            pipe.write(first)
+            while select.select([reading], [], [], 0)[0] and process.poll() is None:
+                time.sleep(0.01)
+            time.sleep(0.3)  # so that it finds the pipe empty
+            pipe.write("1\t6" + rest)
+        assert process.communicate()[0] == BY_USER
+    os.close(reading)
+
+
+def test_a_non_blocking_standard_output_gets_every_row(folder):
+    (folder / "many.tsv").write_text(
+        "user_id\ttimestamp\n" + "".join(f"1\t{1600000000 + n}\n" for n in range(20_000))
+    )
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with subprocess.Popen([WIKIFLOW, "run", "intertime", "many.tsv", "-q"], stdout=writing) as process:
+        while select.select([], [writing], [], 0)[1] and process.poll() is None:
+            time.sleep(0.01)
+        os.close(writing)
+        time.sleep(0.3)  # so that it finds the pipe full
+        with open(reading) as pipe:
+            assert len(pipe.readlines()) == 20_000
+    assert process.returncode == 0

@@ -4,6 +4,7 @@ import glob
 import io
 import os
 import re
+import select
 import stat
 import sys
 import zlib
@@ -132,10 +133,16 @@ class _Replay(io.RawIOBase):
             got = len(replayed)
             buffer[:got] = replayed
         else:
-            got = self._raw.readinto(buffer) or 0
+            got = self._read(buffer)
             if self._remember:
                 self._peeked += buffer[:got]
         self._position += got
+        return got
+
+    def _read(self, buffer: memoryview) -> int:
+        """A pipe that its maker set not to block gives None while it is empty, which is not its end."""
+        while (got := self._raw.readinto(buffer)) is None:
+            select.select([self._raw], [], [])
         return got
 
     def tell(self) -> int:

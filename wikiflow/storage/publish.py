@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import io
 import os
+import select
 import shutil
 import stat
 import sys
@@ -112,7 +113,8 @@ class _Writer(io.FileIO):
 
     def write(self, data: Any, /) -> int:
         with explaining_errors(self._shown_name):
-            written = super().write(data)
+            while (written := super().write(data)) is None:  # a full pipe that was set not to block
+                select.select([], [self], [])
         self._written += written
         behind = self._written - self._written_back
         if self._regular and behind >= WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
