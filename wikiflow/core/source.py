@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
 
@@ -52,6 +53,12 @@ def gathered(splits: Sequence[S], size: int) -> list[Sequence[S]]:
             stretches.append(splits[start:end])
             start, held = end, 0
     return stretches
+
+
+def small_ones_gathered(splits: Sequence[S], small: int, size: int) -> Iterator[Sequence[S]]:
+    """Those of under `small` bytes are gathered up to `size`, to share chunks. Each other stands alone."""
+    for is_small, alike in groupby(splits, lambda split: split.size < min(small, size)):
+        yield from gathered(list(alike), size if is_small else 0)
 
 
 class Source(ABC):

@@ -11,6 +11,8 @@ from wikiflow.core.errors import InputError
 from wikiflow.formats.compression import Content, stored_position
 
 MAX_LINE_BYTES = 64 << 20
+SMALL_FILE_BYTES = 1 << 20
+GATHERED_BYTES = 16 << 20  # of small files, in one split
 _USUAL_RATIO = 16  # a guess at how much a compressed file grows; it only sizes the first block
 _KEPT_BUFFERS = 32
 

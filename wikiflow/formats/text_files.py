@@ -5,19 +5,26 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, groupby
+from typing import NamedTuple
 
 import polars as pl
 
 from wikiflow.core.counters import RECORDS_READ, check_cancelled, count, report_bad
 from wikiflow.core.errors import InputError
-from wikiflow.core.source import Chunk, Source
+from wikiflow.core.source import Chunk, Source, gathered
 from wikiflow.formats.compression import Content
 
 MAX_FILE_BYTES = 64 << 20
 _SPLIT_BYTES = 4 << 20
 
-Named = tuple[str, Content]
+
+class _Named(NamedTuple):
+    doc: str
+    content: Content
+
+    @property
+    def size(self) -> int:
+        return self.content.size
 
 
 def text_files(contents: Sequence[Content], encoding: str | None) -> Source:
@@ -27,22 +34,22 @@ def text_files(contents: Sequence[Content], encoding: str | None) -> Source:
     ]
     folder = os.path.commonpath([os.path.dirname(path) for path in paths])
     names = (os.fsencode(os.path.relpath(path, folder)).decode(errors="backslashreplace") for path in paths)
-    return _TextFiles(list(zip(names, contents, strict=True)), encoding)
+    return _TextFiles(list(map(_Named, names, contents)), encoding)
 
 
 @dataclass(frozen=True, eq=False)
 class _TextFiles(Source):
-    files: Sequence[Named]
+    files: Sequence[_Named]
     encoding: str | None
 
     @property
     def size(self) -> int:
-        return sum(content.size for _, content in self.files)
+        return sum(file.size for file in self.files)
 
     def splits(self, split_bytes: int | None) -> Sequence["_TextFiles"]:
-        ends = zip(accumulate(content.size for _, content in self.files), self.files, strict=True)
-        parts = groupby(ends, lambda placed: placed[0] // (split_bytes or _SPLIT_BYTES))
-        return [_TextFiles([file for _, file in part], self.encoding) for _, part in parts]
+        return [
+            _TextFiles(files, self.encoding) for files in gathered(self.files, split_bytes or _SPLIT_BYTES)
+        ]
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         held, size, stored = [], 0, 0
@@ -74,7 +81,7 @@ def _decode(files: list[tuple[str, str, bytes]], encoding: str | None) -> pl.Dat
     names, texts, bad = [], [], []
     for name, place, data in files:
         try:
-            texts.append(codecs.decode(data, encoding or "utf-8"))
+            texts.append(codecs.decode(data, encoding or "utf-8").removeprefix("\ufeff"))
             names.append(name)
         except UnicodeDecodeError as error:
             advice = "If it is text, name its encoding with --encoding"

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain
 
-from wikiflow.core.source import Chunk, Source, Split, gathered
+from wikiflow.core.source import Chunk, Source, Split, small_ones_gathered
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.fragments import Fragment, document_header, fragments, part_fragments
 
@@ -64,9 +64,8 @@ class DumpSource(Source):
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
         splits: list[Split] = []
         few_bytes = min(split_bytes or _GATHERED_BYTES, _GATHERED_BYTES)
-        for small, alike in groupby(self.contents, lambda content: content.size < few_bytes):
-            for dumps in gathered(list(alike), few_bytes if small else 0):
-                splits += self._parts(dumps[0], split_bytes) or [_WholeDumps(dumps, self.chunking)]
+        for dumps in small_ones_gathered(self.contents, few_bytes, few_bytes):
+            splits += self._parts(dumps[0], split_bytes) or [_WholeDumps(dumps, self.chunking)]
         return splits
 
     def _parts(self, content: Content, split_bytes: int | None) -> list[Split]:

@@ -8,8 +8,8 @@ from functools import partial
 import polars as pl
 
 from wikiflow.core.errors import UsageError
-from wikiflow.core.source import Chunk, Source, Split
-from wikiflow.formats.blocks import Block, after_last_line, read_blocks
+from wikiflow.core.source import Chunk, Source, Split, small_ones_gathered
+from wikiflow.formats.blocks import GATHERED_BYTES, SMALL_FILE_BYTES, Block, after_last_line, read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.logs._scan import count_newlines
 from wikiflow.formats.logs.clock import placed_in_zone
@@ -23,7 +23,6 @@ SAMPLE_BYTES = 1 << 16
 _NUL_RUN = bytes(16)  # the scanner ends a line at this many
 _SEARCH_BYTES = 1 << 20
 _CACHED_BYTES = 2 << 20  # a larger block leaves the processor's cache between reading and scanning
-_SMALL_FILE_BYTES, _GATHERED_BYTES = 1 << 20, 16 << 20
 _ROW_BYTES = 24  # of a client and a time
 _MOST_BLOCKS_A_RANGE, _MOST_BLOCKS_HELD = 10, 4
 
@@ -243,17 +242,10 @@ class LogSource(Source):
 
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
         splits: list[Split] = []
-        small_bytes = min(_SMALL_FILE_BYTES, split_bytes or _SMALL_FILE_BYTES)
-        for small, logs in itertools.groupby(self.wholes, lambda log: log.size < small_bytes):
-            if small:
-                splits += _gathered(list(logs), split_bytes or _GATHERED_BYTES)
-                continue
-            for log in logs:
-                splits += log.cut(split_bytes) if split_bytes and log.file.content.seekable else [log]
+        for logs in small_ones_gathered(self.wholes, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES):
+            first = logs[0]
+            if first.size < min(SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES):
+                splits.append(_Streamed(logs))
+            else:
+                splits += first.cut(split_bytes) if split_bytes and first.file.content.seekable else logs
         return splits
-
-
-def _gathered(logs: Sequence[LogSplit], split_bytes: int) -> Iterator[Split]:
-    ends = itertools.accumulate(log.size for log in logs)
-    for _, group in itertools.groupby(zip(logs, ends, strict=True), lambda pair: pair[1] // split_bytes):
-        yield _Streamed([log for log, _ in group])

@@ -11,15 +11,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from wikiflow.core.errors import InputError
-from wikiflow.core.source import Chunk, Source, Split
-from wikiflow.formats.blocks import MAX_LINE_BYTES, Block, cut_blocks
+from wikiflow.core.source import Chunk, Source, Split, small_ones_gathered
+from wikiflow.formats.blocks import GATHERED_BYTES, MAX_LINE_BYTES, SMALL_FILE_BYTES, Block, cut_blocks
 from wikiflow.formats.compression import Content
 
 if TYPE_CHECKING:
     import polars as pl
 
-SMALL_FILE_BYTES = 1 << 20
-GATHERED_BYTES = 16 << 20  # of small files, in one split
 _SCAN_BYTES = 1 << 20
 _LONE_RETURN = re.compile(rb"[^\n]*\r[^\n]+\r?")
 
@@ -250,14 +248,7 @@ class LineSource(Source):
         return sum(part.size for part in self.parts)
 
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        """Small files are gathered, so that they can share chunks."""
-        gathered: list[list[Part]] = []
-        room = 0
-        for whole in self.parts:
-            for part in whole.divided(split_bytes) if split_bytes else [whole]:
-                if not gathered or part.size >= min(room, SMALL_FILE_BYTES):
-                    gathered.append([])
-                    room = split_bytes or GATHERED_BYTES
-                gathered[-1].append(part)
-                room -= part.size
-        return [_Parts(parts) for parts in gathered]
+        parts = [
+            part for whole in self.parts for part in (whole.divided(split_bytes) if split_bytes else [whole])
+        ]
+        return list(map(_Parts, small_ones_gathered(parts, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES)))
