@@ -116,6 +116,18 @@ def test_stopwords_patterns_and_rows_that_share_a_name(tmp_path):
     assert "--token-pattern" in wikiflow("run", "tfidf", "-", "--token-pattern", "(", status=2).stderr
 
 
+def test_a_byte_order_mark_is_no_part_of_a_token(tmp_path):
+    (tmp_path / "a.txt").write_text("\ufeffcat cat")
+    assert scored(tmp_path, "--token-pattern", r"\S+") == formula({"a.txt": ["cat", "cat"]})
+
+
+@pytest.mark.parametrize("documents", [7, 29])  # in floats, 0.07 * 100 is over 7, and 0.29 * 100 under 29
+def test_a_share_of_the_documents_is_exact(tmp_path, documents):
+    corpus, share = [["a"]] * documents + [["b"]] * (100 - documents), f"0.{documents:02}"
+    rows = run(tmp_path, corpus, Budget.of(1 << 28, 0), min_df=share, max_df=share)
+    assert [term for term, _, _ in rows] == ["a"] * documents
+
+
 def test_a_file_that_is_not_utf8_is_named(tmp_path):
     (tmp_path / "a.txt").write_bytes("un café".encode("cp1252"))
     assert "a.txt, byte 6: this is not UTF-8" in wikiflow("run", "tfidf", tmp_path, status=1).stderr

@@ -11,6 +11,7 @@ Example:
 import math
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -42,8 +43,8 @@ class Spread:
             raise ValueError("expected a number of documents such as 5, or a share such as 50% or 0.5")
         return cls(text)
 
-    def of(self, documents: int) -> float:
-        number = float(self.text.rstrip("%"))
+    def of(self, documents: int) -> Fraction:
+        number = Fraction(self.text.rstrip("%"))
         return number if self.text.isdigit() else number * documents / (100 if "%" in self.text else 1)
 
     def __str__(self) -> str:
@@ -98,7 +99,7 @@ def _weigh_terms(batches: Batches, options: Options) -> Batches:
     """Each term's idf, which is NaN for a term that is left out."""
     everything = total(DOCUMENTS)
     smoothing = options.weighting == "sklearn"
-    fewest, most = options.min_df.of(everything), options.max_df.of(everything)
+    fewest, most = math.ceil(options.min_df.of(everything)), math.floor(options.max_df.of(everything))
 
     def idf(df: int) -> float:
         allowed = fewest <= df <= most
