@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wikiflow.core.counters import BadLimit, Tally
-from wikiflow.core.errors import InputError, UsageError
+from wikiflow.core.errors import WikiflowError
 from wikiflow.storage.files import File
 
 DATASETS = Path(__file__).parents[2] / "datasets"
@@ -27,7 +27,7 @@ class Held(File):
 @contextmanager
 def reading():
     """Bad records are passed over, so that the rest is read too; a clear refusal is no fault."""
-    with Tally(BadLimit(1 << 30)).active(), suppress(InputError, UsageError):
+    with Tally(BadLimit(1 << 30)).active(), suppress(WikiflowError):
         yield
 
 
