@@ -55,3 +55,15 @@ def test_mistakes_are_explained(sides):
     assert "two inputs" in wikiflow("run", "join", sides[0], "--on", "id", status=2).stderr
     assert "both inputs have: name" in wikiflow("run", "join", *sides, status=2).stderr
     assert "right.csv has no column 'id'" in wikiflow("run", "join", *sides, "--on", "id", status=2).stderr
+
+
+def test_a_side_of_no_bytes_matches_nothing(sides, tmp_path):
+    left, empty = sides[0], tmp_path / "empty.tsv"
+    empty.touch()
+    for first, second, how, rows in (
+        (left, empty, "anti", 4),
+        (empty, left, "full", 4),
+        (left, empty, "inner", 0),
+    ):
+        header, *found = tsv_rows(wikiflow("run", "join", first, second, "--on", "id", "--how", how).stdout)
+        assert (header, len(found)) == (["id", "name"], rows)

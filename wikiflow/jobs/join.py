@@ -7,6 +7,7 @@ Example:
   wikiflow run join edits.tsv users.tsv --on user_id --how left -o joined.tsv
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,6 +16,7 @@ from wikiflow.core.errors import UsageError
 from wikiflow.core.join import join
 from wikiflow.core.matching import How
 from wikiflow.core.options import option
+from wikiflow.core.source import Source
 from wikiflow.core.step import Flow, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import Reader
@@ -41,7 +43,14 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     # A time that one side has as text is compared as a time.
     timed = [(a, b) for a, b in keys if pl.Datetime in (left_file.schema[a], right_file.schema[b])]
     left_times, right_times = ({pair[side] for pair in timed} for side in (0, 1))
-    return join(flow, left.source(times=left_times), right.source(times=right_times), keys, options.how)
+    left_keys, right_keys = zip(*keys, strict=True)
+    sides = _side(left, left_keys, left_times), _side(right, right_keys, right_times)
+    return join(flow, *sides, keys, options.how)
+
+
+def _side(inputs: Inputs, keys: Sequence[str], times: set[str]) -> Source:
+    """An empty file has no header, so it has just the keys."""
+    return inputs.source(*(() if inputs.readers[0].schema else keys), times=times)
 
 
 def _listed(text: str, left: Reader) -> list[str]:
