@@ -61,6 +61,11 @@ def find_job(name: str, folder: Path = Path()) -> JobDefinition:
     if name.lower() in BUILT_IN:
         return defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
     file = folder / name
+    if file.suffix.lower() in (".yaml", ".yml"):
+        raise UsageError(
+            f"{name} is a config, not a job. Give `wikiflow run JOB -c {name}`, "
+            f"or `wikiflow batch {name}` if it lists several jobs."
+        )
     if file.is_file():
         return _load_file(file)
     if name.endswith(".py"):

@@ -13,6 +13,7 @@ from wikiflow.core.options import Option, build_options, nearest
 from wikiflow.launch.catalog import JobDefinition
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.yaml_file import read_yaml
+from wikiflow.storage.files import STANDARD_STREAM, is_remote
 
 T = TypeVar("T")
 
@@ -85,6 +86,8 @@ def blaming(where: object) -> Iterator[None]:
 def read_config(job: JobDefinition, path: Path) -> Request:
     settings = normal_keys(read_yaml(path), path)
     with blaming(path):
+        if "jobs" in settings and "jobs" not in job.all_options:
+            raise UsageError(f"this lists the jobs of a batch. Run it with `wikiflow batch {path}`.")
         request = configured(job, settings, path.parent)
         request.on(Dates.of()).check_values()
     return request
@@ -133,7 +136,7 @@ def _configured_value(option: Option, value: Any, folder: Path) -> Any:
 
 
 def _path_in(folder: Path, path: str) -> str:
-    if path == "-" or "://" in path:
+    if path == STANDARD_STREAM or is_remote(path):
         return path
     return os.path.join(folder, os.path.expanduser(path)).removeprefix("./")
 

@@ -1,6 +1,7 @@
 """YAML with every value kept as it was typed, so that `007` and `2001:0:0:0:0:0:0:1` stay text."""
 
 import itertools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ MAX_VALUES = 500_000  # with each alias expanded
 MAX_EXPANDED_BYTES = 64 << 20
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+# Text from a web page has those for spaces: in an indent, after a dash, and round a key's colon.
+_PASTED_SPACES = re.compile(rb"(?m)^(?:[ -]|\xc2\xa0)*+(?:[\w-]++(?:\xc2\xa0)*+:(?: |\xc2\xa0)*+)?")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -25,12 +29,15 @@ def read_yaml(path: Path) -> Any:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise UsageError(f"{path} is larger than a config's limit of {MAX_CONFIG_BYTES >> 20} MB.")
+        content = _PASTED_SPACES.sub(lambda found: found[0].replace(_NO_BREAK_SPACE, b" "), content)
         _check_depth(path, content)
         node = yaml.compose(content, Loader=_Loader)
     except OSError as error:
         raise UsageError(f"Can't read the config {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if content.lstrip().startswith(b"```"):
+            raise UsageError(f"{path} has Markdown's ``` lines round it. Delete them.") from None
         raise UsageError(
             f"{path}, line {line}: {error.problem}. Indent with spaces, and put quotes round a value "
             "that starts with {, [ or *, or that holds ': ' or ends in a colon."
