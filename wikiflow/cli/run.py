@@ -1,8 +1,11 @@
 """wikiflow run JOB [INPUT]..."""
 
+from itertools import pairwise
+
 import click
 
 from wikiflow.jobs import BUILT_IN
+from wikiflow.launch.modules import import_from
 
 
 class Jobs(click.Group):
@@ -15,6 +18,13 @@ class Jobs(click.Group):
         from wikiflow.cli.job_command import job_command  # --help needn't wait for Polars
 
         return job_command(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        words = [word for argument in args for word in argument.split("=", argument.startswith("--"))]
+        import_from([value for flag, value in pairwise(words) if flag == "--libegg"])
+        return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if (

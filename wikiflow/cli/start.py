@@ -1,7 +1,5 @@
 """wikiflow start PROGRAM [-option value]..."""
 
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from wikiflow.cli.job_command import run_and_report
 from wikiflow.core.records.script import Definition, Script
 from wikiflow.launch.catalog import program_job
 from wikiflow.launch.dates import Dates
+from wikiflow.launch.modules import import_beside, import_from
 from wikiflow.launch.request import Request
 from wikiflow.launch.starter import Program, parse_flags, request_of, start
 
@@ -30,8 +29,8 @@ def command(program: Path, flags: tuple[str, ...]) -> None:
     Example:
       wikiflow start ipcount.py -input access.log -output counts -param excludes=bots.txt -file bots.txt
     """
-    libraries = [os.path.abspath(path) for name, path in parse_flags(flags) if name in ("libegg", "pypath")]
-    sys.path[:0] = [str(program.resolve().parent), *libraries]
+    import_from([path for name, path in parse_flags(flags) if name in ("libegg", "pypath")])
+    import_beside(program)
     _launch(Script.at(program, flags).definition(), flags)
 
 

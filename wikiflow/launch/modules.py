@@ -2,7 +2,10 @@
 
 import importlib
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+
+from wikiflow.core.errors import UsageError
 
 _entered: list[tuple[Path, frozenset[str]]] = []  # the last program's folder, and the modules from before it
 
@@ -25,3 +28,11 @@ def import_beside(program: Path) -> None:
     _entered.append((folder, frozenset(sys.modules)))
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
+
+
+def import_from(libraries: Sequence[str]) -> None:
+    """The program's own top level may import from a --libegg, so that comes before the program is read."""
+    for library in libraries:
+        if not Path(library).exists():
+            raise UsageError(f"--libegg {library}: there is no such file or folder.")
+    sys.path[:0] = [str(Path(library).absolute()) for library in libraries]

@@ -7,6 +7,7 @@ import ast
 import linecache
 import symtable
 import sys
+import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -83,14 +84,27 @@ class Script:
 
     def is_batch_job(self) -> bool:
         """Whether it defines, assigns or imports `build`, and launches nothing. It is not run to find out."""
-        with user_code(self.path):
-            tree = ast.parse(self.source, self.path)
+        tree = self._tree()
         names = symtable.symtable(self.source, self.path, "exec").get_identifiers()
-        called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
         own = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
-        return "build" in names and not (called - own) & _LAUNCHES
+        return "build" in names and not (_called(tree) - own) & _LAUNCHES
 
     def definition(self) -> Definition:
+        """The program is stopped at its launch, so one that would go on to another is refused."""
+        definition, lines = self._find()
+        if _launches_again(self._tree(), lines):
+            raise UsageError(
+                f"{self.path} launches again after line {lines[-1]}, and only its first job would be run. "
+                "Make them steps of one job, with main(runner) and job.additer, or launch it with `python`."
+            )
+        return definition
+
+    def _tree(self) -> ast.Module:
+        with user_code(self.path):
+            return ast.parse(self.source, self.path)
+
+    def _find(self) -> tuple[Definition, list[int]]:
+        """The launch, and the program's lines that were under way at it, the innermost last."""
         token = _to_skip.set([self.launch])
         try:
             with self._as_main() as names, user_code(self.path), printing_to_stderr():
@@ -98,7 +112,9 @@ class Script:
                 _launch_pydoop_module(names)
         except _Found as found:
             definition: Definition = found.args[0]
-            return replace(definition, script=self, doc=names.get("__doc__"))
+            frames = traceback.walk_tb(found.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == self.path]
+            return replace(definition, script=self, doc=names.get("__doc__")), lines
         finally:
             _to_skip.reset(token)
         raise UsageError(
@@ -115,7 +131,7 @@ class Script:
             raise
 
     def code_of(self, step: int) -> Mapping[str, Any]:
-        definition = self.definition()
+        definition, _ = self._find()
         with user_code(self.path):
             return definition.job().iterations[step].code
 
@@ -133,6 +149,26 @@ class Script:
                 # Pickles of the program's own classes look for them there.
                 if isinstance(value, type) and value.__module__ == "__main__":
                     vars(host).setdefault(name, value)
+
+
+def _launches_again(tree: ast.Module, lines: Sequence[int]) -> bool:
+    """Whether the launch on these lines is in a loop, or a later statement of its block is a launch too."""
+    blocks = [getattr(node, part, None) for node in ast.walk(tree) for part in ("body", "orelse")]
+    for block in (block for block in blocks if isinstance(block, list)):
+        for place, statement in enumerate(block):
+            if not any(statement.lineno <= line <= statement.end_lineno for line in lines):
+                continue
+            if isinstance(statement, ast.For | ast.While):
+                return True
+            if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+                launches = {ast.unparse(statement.value.func), "wikiflow.run", "wikiflow.main"}
+                if any(launches & _called(later) for later in block[place + 1 :]):
+                    return True
+    return False
+
+
+def _called(code: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(code) if isinstance(node, ast.Call)}
 
 
 def _launch_pydoop_module(names: Mapping[str, Any]) -> None:

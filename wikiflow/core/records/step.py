@@ -80,7 +80,7 @@ class RecordStep:
         return dict(self.opts).get(name)
 
     def has(self, flag: str) -> bool:
-        return self.option(flag) in ("yes", "iter")
+        return str(self.option(flag)).lower() in ("yes", "iter", "true", "on", "1")
 
     @property
     def shuffles(self) -> bool:
