@@ -11,6 +11,7 @@ from wikiflow.core.arrow import TIME
 from wikiflow.core.errors import InputError
 from wikiflow.core.source import Concatenation, Converted, Source
 from wikiflow.formats.compression import Content, contents
+from wikiflow.formats.compression.copies import without_copies
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
 from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
@@ -93,7 +94,7 @@ class Inputs:
 
     @cached_property
     def contents(self) -> list[Content]:
-        return [content for file in self.files for content in contents(file)]
+        return list(without_copies([content for file in self.files for content in contents(file)]))
 
     @cached_property
     def readers(self) -> list[Reader]:

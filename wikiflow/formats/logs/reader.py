@@ -1,14 +1,13 @@
 """Access logs as an input: recognising them, and the columns that they offer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
 from wikiflow.core.arrow import TIME
-from wikiflow.core.counters import count
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Source
 from wikiflow.formats.compression import Content
@@ -21,7 +20,6 @@ from wikiflow.formats.logs.splits import SAMPLE_BYTES, LogFile, LogSource, LogSp
 from wikiflow.formats.logs.w3c import W3CLayout
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
-_COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst)$")
 _LOG_BEFORE_REQUESTS = re.compile(
     rb"\0{16}|\S+ ?\d* [\d: ]*\S+ (haproxy|newsyslog)\[\d+\]: |<\d+>" + SYSLOG_PREFIX.encode()
 )
@@ -57,8 +55,7 @@ class LogReader(Reader):
         options = readers[0].file.options
         columns = {name: chosen.column for name, chosen in select.items()}
         wanted = Wanted(columns, packed_ranges(options.trusted_proxy), options.timezone)
-        files = _without_copies([reader.file for reader in readers])
-        return LogSource([LogSplit(file, wanted) for file in files])
+        return LogSource([LogSplit(reader.file, wanted) for reader in readers])
 
 
 def recognise_log(content: Content, head: bytes, options: ReadOptions) -> Reader | None:
@@ -81,26 +78,3 @@ def _is_certain(fit: Fit, head: bytes) -> bool:
     if fit.layout.json or fit.read >= fit.rejected:
         return True
     return fit.read >= Lines(head, fit.layout, "", 0).malformed().height  # a table may quote a few log lines
-
-
-def _without_copies(files: Sequence[LogFile]) -> Iterator[LogFile]:
-    """While logrotate compresses access.log.2, access.log.2.gz holds its lines too."""
-    plain = {file.content.name: file.content for file in files if not file.content.compression}
-    for file in files:
-        twin = file.content.compression and plain.get(_COMPRESSED_SUFFIX.sub("", file.content.name))
-        if twin and _holds_all(twin, file.content):
-            count("compressed copies passed over")
-        else:
-            yield file
-
-
-def _holds_all(plain: Content, compressed: Content) -> bool:
-    """A compressed file that is still being written is cut short, and holds nothing more."""
-    try:
-        with plain.open() as original, compressed.open() as copy:
-            while piece := copy.read(1 << 20):
-                if original.read(len(piece)) != piece:
-                    return False
-    except InputError:
-        pass
-    return True
