@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 USER_KINDS = ("account", "ip", "temporary", "imported", "unknown")
+NO_ACCOUNT_IDS = ("0", "-1", "0.0", "-1.0")  # pandas writes ids with gaps as floats
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])"  # MediaWiki accepts leading zeros
 _GROUP = "[0-9A-Fa-f]{1,4}"

@@ -17,6 +17,7 @@ from wikiflow.core.slices import Mask
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import FRACTIONAL_TIMES, plain_name
+from wikiflow.formats.users import NO_ACCOUNT_IDS
 from wikiflow.jobs.shared.event_columns import USUAL_NAMES, EventColumns
 from wikiflow.jobs.shared.event_filters import EventFilter, FilterOptions
 from wikiflow.jobs.shared.full_history import require_full_history
@@ -83,7 +84,7 @@ def _only(column: pl.Series, rows: pl.Series) -> pl.Series:
 def _is_account_id(ids: pl.Series) -> pl.Series:
     is_id = ids > 0 if ids.dtype.is_numeric() else ids >= "1"
     if not ids.dtype.is_numeric() and not is_id.all():
-        is_id = ~ids.is_in(["0", "-1", "0.0", "-1.0"])  # pandas writes ids with gaps as floats
+        is_id = ~ids.is_in(NO_ACCOUNT_IDS)
     return is_id.fill_null(False) if ids.has_nulls() else is_id
 
 

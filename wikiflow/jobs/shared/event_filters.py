@@ -6,7 +6,7 @@ import polars as pl
 
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
-from wikiflow.formats.users import USER_KINDS
+from wikiflow.formats.users import NO_ACCOUNT_IDS, USER_KINDS, user_kinds
 from wikiflow.jobs.shared.event_columns import EventColumns
 from wikiflow.jobs.shared.window import WindowOptions
 
@@ -48,7 +48,7 @@ class EventFilter:
             namespace = pl.col(columns.usual("namespace", "for --namespace")).cast(pl.String)
             self._tests["in other namespaces"] = namespace.is_in(",".join(options.namespace).split(","))
         if options.user_kind:
-            kind = pl.col(columns.usual("user_kind", "for --user-kind"))
+            kind = _kind_of_user(columns)
             self._tests["by other kinds of user"] = kind.is_in(",".join(options.user_kind).split(","))
         if options.exclude_bots:
             flag = pl.col(columns.usual("is_bot", "for --exclude-bots, which mediawiki_history files have"))
@@ -59,3 +59,16 @@ class EventFilter:
         for counter, test in self._tests.items():
             batch = where(batch, batch.select(test.fill_null(False)).to_series(), counter)
         return batch
+
+
+def _kind_of_user(columns: EventColumns) -> pl.Expr:
+    """A table that doesn't state it shows it by its ids and names."""
+    if columns.has("user_kind") or not (columns.has("user_id") and columns.has("user_text")):
+        return pl.col(columns.usual("user_kind", "for --user-kind, nor both user_id and user_text"))
+    ids, names = (
+        pl.col(columns.usual(role, keep_name=True)).cast(pl.String) for role in ("user_id", "user_text")
+    )
+    # The name goes first, since IP addresses have actor ids too.
+    by_name = names.map_batches(lambda texts: user_kinds(texts.clear(len(texts)), texts), pl.String)
+    is_account = ~ids.is_in(NO_ACCOUNT_IDS) & (by_name.fill_null("unknown") == "unknown")
+    return pl.when(is_account).then(pl.lit("account")).otherwise(by_name)

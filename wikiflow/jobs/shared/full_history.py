@@ -24,13 +24,15 @@ def require_full_history(flow: Flow, columns: EventColumns, allow_partial: bool)
     census = Step(
         events, mapper=_pages, combiner=_merge, group_by=_PAGE, reducer=_count, name="history check"
     )
-    pages, lone = flow.collect(census).sum().row(0)
-    if pages >= MIN_PAGES and lone > MAX_LONE_SHARE * pages:
-        raise InputError(
-            f"{columns.readers[0].name} seems to hold current revisions only: {lone:,} of {pages:,} pages "
-            "have one revision whose parent is missing, so the result would be wrong.\n"
-            "Get the wiki's stub-meta-history or pages-meta-history dump, or give --allow-partial."
-        )
+    # Each wiki is judged alone, or a large one's history would hide that a small one has none.
+    for wiki, pages, lone in flow.collect(census).group_by("wiki").sum().sort("wiki").rows():
+        if pages >= MIN_PAGES and lone > MAX_LONE_SHARE * pages:
+            what = columns.readers[0].name if len(columns.readers) == 1 else f"The input for {wiki}"
+            raise InputError(
+                f"{what} seems to hold current revisions only: {lone:,} of {pages:,} pages "
+                "have one revision whose parent is missing, so the result would be wrong.\n"
+                "Get the wiki's stub-meta-history or pages-meta-history dump, or give --allow-partial."
+            )
     return events
 
 
@@ -47,4 +49,6 @@ def _merge(pages: pl.DataFrame) -> pl.DataFrame:
 def _count(batches: Batches) -> Batches:
     for batch in whole_groups(batches, *_PAGE):
         lone = (pl.col("lowest") == pl.col("highest")) & pl.col("has_parent")
-        yield _merge(batch).select(pages=pl.len().cast(pl.Int64), lone=lone.sum().cast(pl.Int64))
+        yield (
+            _merge(batch).group_by("wiki").agg(pages=pl.len().cast(pl.Int64), lone=lone.sum().cast(pl.Int64))
+        )
