@@ -10,7 +10,7 @@ from wikiflow.core.errors import UsageError
 from wikiflow.core.options import build_options, declared_options, nearest
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
-from wikiflow.formats.tables.recognise import recorded_schema
+from wikiflow.formats.tables.recognise import recorded_types
 from wikiflow.formats.tables.result_types import with_types
 from wikiflow.formats.tables.text_table import TextTable
 
@@ -34,4 +34,4 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
         tally.check_bad()
     if not any(isinstance(reader, TextTable) for reader in inputs.readers):
         return frame
-    return with_types(frame, [recorded_schema(content) for content in inputs.contents])
+    return with_types(frame, [recorded_types(content) for content in inputs.contents])

@@ -5,10 +5,11 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.formats.compression import Content
-from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, plain_name
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, is_parquet, plain_name
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.delimited import DelimitedReader, Layout
 from wikiflow.formats.tables.empty import EmptyReader
@@ -36,7 +37,7 @@ _OWN_CSV = re.compile(r"\.csv(\.\w+)?$", re.IGNORECASE)
 
 
 def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Reader:
-    if head.startswith(b"PAR1") and not head[4:8].isalnum():
+    if is_parquet(head):
         from wikiflow.formats.tables.parquet import ParquetReader
 
         return ParquetReader(content, options)
@@ -77,10 +78,20 @@ def recognise_like(earlier: Reader, content: Content, head: bytes, options: Read
 
 def recorded_schema(content: Content) -> Mapping[str, str] | None:
     """The columns and types of an output, from the run record beside it."""
-    path = content.file.name
-    record = read_record(path) if os.path.exists(path + RUN_RECORD_SUFFIX) or os.path.islink(path) else None
+    record = _record_of(content)
     schema = record and record["output"].get("schema")
     return schema if isinstance(schema, dict) and schema else None
+
+
+def recorded_types(content: Content) -> Mapping[str, str] | None:
+    """The same, but a sample of a table with no record is all text, and knows no more than that table did."""
+    schema, job = recorded_schema(content), (_record_of(content) or {}).get("job")
+    return None if schema and job == "sample" and set(schema.values()) == {"String"} else schema
+
+
+def _record_of(content: Content) -> dict[str, Any] | None:
+    path = content.file.name
+    return read_record(path) if os.path.exists(path + RUN_RECORD_SUFFIX) or os.path.islink(path) else None
 
 
 def _named_columns(options: ReadOptions) -> list[str]:
