@@ -3,13 +3,15 @@
 import io
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 import pytest
 from support import ROOT, counters, wikiflow
 
-from wikiflow import typedbytes
+from wikiflow import identitymapper, run_job, typedbytes
+from wikiflow.formats.writers import compress
 
 WORDCOUNT = ROOT / "examples" / "wordcount.py"
 
@@ -265,3 +267,13 @@ def test_workers_load_no_heavy_library(write):
 def test_a_program_that_still_imports_dumbo_is_told_what_to_change(write):
     done = wikiflow("run", write("prog.py", "from dumbo.lib import sumreducer"), "-", status=1)
     assert "Import wikiflow in its place" in done.stderr
+
+
+def test_workers_bound_the_threads_that_compress_pairs(write, monkeypatch):
+    pools = []
+    monkeypatch.setattr(
+        compress, "ThreadPoolExecutor", lambda size: pools.append(size) or ThreadPoolExecutor(size)
+    )
+    monkeypatch.setattr(compress.os, "cpu_count", lambda: 8)
+    run_job(identitymapper, write("in.txt", "a\n"), "out.tsv.gz", workers=0)
+    assert pools == [1]

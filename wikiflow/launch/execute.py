@@ -146,11 +146,12 @@ class _CountingSink:
 def _counting_writer(
     last: Node, output: Output, settings: RunOptions, tally: Tally
 ) -> Iterator[_CountingSink]:
+    header, workers = not settings.no_header, settings.budget().workers
     if not isinstance(last, RecordStep):
-        writer = open_writer(output.open(), output.name, not settings.no_header, settings.budget().workers)
+        writer = open_writer(output.open(), output.name, header, workers)
     elif last.has("getpath"):
         writer = open_pair_folder(output.folder(), output.name, last)
     else:
-        writer = open_pair_writer(output.open(), output.name, last, header=not settings.no_header)
+        writer = open_pair_writer(output.open(), output.name, last, header, workers)
     with writer as sink:
         yield _CountingSink(sink, tally)
