@@ -10,16 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
-from support import ROOT, counters, real_file, tsv_rows, wikiflow
+from support import ROOT, counters, real_file, run_steps, tsv_rows, wikiflow
 
 from wikiflow.core.budget import Budget
-from wikiflow.core.counters import Tally
 from wikiflow.core.options import build_options
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import tfidf
-from wikiflow.runners.local import LocalRunner
-from wikiflow.storage.files import find_files
 
 WORDS = ["a", "b", "c", "é", "7", "10", "007", "longerthanaview", "longerthanaviewtoo"]
 corpora = st.lists(st.lists(st.sampled_from(WORDS), max_size=9), min_size=1, max_size=25)
@@ -37,11 +34,9 @@ budgets = st.builds(
 def run(folder, corpus, budget, **options):
     lines = [f"{number}\t{' '.join(words)}\n" for number, words in enumerate(corpus)]
     (folder / "docs.tsv").write_text("doc\ttext\n" + "".join(reversed(lines)))
-    inputs, runner = Inputs([find_files(str(folder / "docs.tsv"))], ReadOptions()), LocalRunner(budget)
-    with Tally().active():
-        rows = runner.collect(tfidf.build(runner, inputs, build_options(tfidf.Options, options))).rows()
-    runner.close()
-    return rows
+    inputs = Inputs.find([str(folder / "docs.tsv")], ReadOptions())
+    rows, _ = run_steps(lambda flow: tfidf.build(flow, inputs, build_options(tfidf.Options, options)), budget)
+    return rows.rows()
 
 
 def formula(corpus, fewest=1, most=math.inf):
@@ -126,6 +121,13 @@ def test_a_share_of_the_documents_is_exact(tmp_path, documents):
     corpus, share = [["a"]] * documents + [["b"]] * (100 - documents), f"0.{documents:02}"
     rows = run(tmp_path, corpus, Budget.of(1 << 28, 0), min_df=share, max_df=share)
     assert [term for term, _, _ in rows] == ["a"] * documents
+
+
+def test_text_that_starts_like_parquet_is_text(tmp_path):
+    (tmp_path / "a.txt").write_text("PAR1 binds")
+    assert scored(tmp_path) == formula({"a.txt": ["par1", "binds"]})
+    table = scored("-", "--doc", "PAR1", "--text", "PAR2", stdin=b"PAR1\tPAR2\nx\tcat\n")
+    assert table == formula({"x": ["cat"]})
 
 
 def test_a_file_that_is_not_utf8_is_named(tmp_path):

@@ -22,6 +22,11 @@ HEAD_BYTES = 1 << 16  # what a format is recognised by
 FRACTIONAL_TIMES = "times with a fraction"
 
 
+def is_parquet(head: bytes) -> bool:
+    """Text may start with PAR1 too, but no control character follows there."""
+    return bool(re.match(rb"PAR1[\0-\x08\x0e-\x1f]", head))
+
+
 def _text_encoding(name: str) -> str:
     try:
         "a".encode(name)

@@ -13,7 +13,7 @@ from wikiflow.core.records.frames import to_lines
 from wikiflow.formats.compression import Content
 from wikiflow.formats.inputs import Inputs, recognise, source_of
 from wikiflow.formats.outputs import open_writer
-from wikiflow.formats.reader import HEAD_BYTES, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, ReadOptions, Select, is_parquet
 from wikiflow.formats.records.sources import pair_source
 from wikiflow.formats.records.typed_files import holds_pairs
 from wikiflow.launch import checks
@@ -46,7 +46,7 @@ def _kind(content: Content) -> str:
     if holds_pairs(content, head):
         return "pairs"
     named = _TABLES.intersection(PurePath(content.name.lower()).suffixes[-2:])
-    return "table" if head.startswith(b"PAR1\x15") or (named and head) else "text"
+    return "table" if is_parquet(head) or (named and head) else "text"
 
 
 def _print_tables(

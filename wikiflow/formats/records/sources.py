@@ -17,7 +17,7 @@ from wikiflow.core.source import Chunk, Concatenation, Converted, Source, Split
 from wikiflow.formats.blocks import read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.pages import page_source
-from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select, is_parquet
 from wikiflow.formats.records.lines import LineParser
 from wikiflow.formats.records.typed_files import holds_pairs
 from wikiflow.formats.records.undivided import UndividedFile
@@ -44,7 +44,7 @@ def _source(content: Content, format: str, options: ReadOptions, recognise: Reco
     if format != "lines" and holds_pairs(content, head):
         reader = recognise(content, options)
         return reader.source([reader], {})
-    if format in ("lines", "code") or (format == "auto" and not head.startswith(b"PAR1\x15")):
+    if format in ("lines", "code") or (format == "auto" and not is_parquet(head)):
         return _lines(content, head, options, as_code=format == "code")
     reader = recognise(content, options)
     if format == "pages":

@@ -16,7 +16,7 @@ from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.reader import DumpReader, recognise_dump
 from wikiflow.formats.inputs import Inputs, recognise, source_of
-from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select, is_parquet
 from wikiflow.formats.text_files import text_files
 from wikiflow.formats.wikitext import prose
 
@@ -52,7 +52,7 @@ def _reader(content: Content, reading: ReadOptions, options: DocumentOptions) ->
     head = content.head(HEAD_BYTES)
     if dump := recognise_dump(content, head, reading):
         return dump
-    if head.startswith(b"PAR1") or not content.file.seekable:
+    if is_parquet(head) or not content.file.seekable:
         return recognise(content, reading)
     start = head[:1024].lower()
     if b"doc" in start and b"text" in start:
