@@ -7,7 +7,7 @@ import click
 
 from wikiflow.cli.report import counter_lines
 from wikiflow.core.errors import WikiflowError
-from wikiflow.storage.files import RUN_RECORD_SUFFIX
+from wikiflow.storage.files import RUN_RECORD_SUFFIX, is_remote
 from wikiflow.storage.run_records import Record, read_record
 
 
@@ -24,7 +24,7 @@ def command(output: str, as_json: bool) -> None:
     output = output.removesuffix(RUN_RECORD_SUFFIX)
     record = read_record(output)
     if record is None:
-        there = "://" in output or os.path.exists(output)
+        there = is_remote(output) or os.path.exists(output)
         reason = "wikiflow didn't write it, or it has changed since" if there else "there is no such file"
         raise WikiflowError(f"{output} has no run record: {reason}.")
     click.echo(json.dumps(record, indent=2) if as_json else "\n".join(_lines(record)))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import BinaryIO, Literal, cast
 
 from wikiflow.core.errors import UsageError
@@ -73,11 +74,6 @@ def output_format(name: str) -> tuple[str, str | None]:
     return extension if extension in WRITERS else DEFAULT_FORMAT, compression
 
 
-class _Stream:
-    def __init__(self, write: Callable[[bytes], None]) -> None:
-        self.write = write
-
-
 @contextmanager
 def open_writer(
     stream: BinaryIO, name: str, header: bool = True, workers: int | None = None, writer: Writer | None = None
@@ -89,5 +85,6 @@ def open_writer(
     extension, compression = output_format(name)
     with ExitStack() as stack:
         if compression:
-            stream = cast(BinaryIO, _Stream(stack.enter_context(compressing(stream, compression, workers))))
+            write = stack.enter_context(compressing(stream, compression, workers))
+            stream = cast(BinaryIO, SimpleNamespace(write=write))
         yield stack.enter_context((writer or WRITERS[extension])(stream, header))

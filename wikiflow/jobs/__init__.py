@@ -1,4 +1,4 @@
-"""The built-in jobs. Each is a module with `Options` and `build(flow, inputs, options)`."""
+"""The built-in jobs. Each is a module with `build(flow, inputs, options)`, and perhaps `Options`."""
 
 # The summaries stand here so that listing the jobs imports none of them.
 BUILT_IN = {

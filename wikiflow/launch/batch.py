@@ -18,6 +18,7 @@ from wikiflow.launch.dates import Dates
 from wikiflow.launch.recording import option_values, window_of
 from wikiflow.launch.request import Request, blaming, configured, normal_keys, read_config
 from wikiflow.launch.yaml_file import read_yaml
+from wikiflow.storage.files import is_remote
 
 _KEYS = ("jobs", "defaults", "timezone")
 
@@ -132,7 +133,7 @@ def _request(name: str, entry: dict[str, Any], defaults: Mapping[str, Any], fold
 
 
 def _absolute(path: str) -> str:
-    return path.rstrip("/") if "://" in path else os.path.realpath(path)
+    return path.rstrip("/") if is_remote(path) else os.path.realpath(path)
 
 
 def _reads(pattern: str, output: str) -> bool:

@@ -18,6 +18,7 @@ from wikiflow.launch.meter import Meter
 from wikiflow.launch.redaction import without_credentials, without_url_credentials
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
+from wikiflow.storage.files import is_remote
 from wikiflow.storage.publish import Stamp, stamp_of
 from wikiflow.storage.run_records import Record
 
@@ -60,7 +61,7 @@ def fingerprint(request: Request, inputs: Inputs) -> str | None:
 
 def _anywhere(name: str | Path) -> str:
     """The same name from any working folder."""
-    return str(name) if "://" in str(name) else os.path.abspath(name)
+    return str(name) if is_remote(str(name)) else os.path.abspath(name)
 
 
 def _with_stamps(value: Any) -> Any:
