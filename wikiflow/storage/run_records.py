@@ -41,7 +41,9 @@ def read_record(output: str) -> Record | None:
     if is_remote(output):
         from wikiflow.storage.remote import locate, outputs  # loaded only when it is used
 
-        return record_of(outputs.remote_record(locate(output)), outputs.remote_stamp(locate(output)), exact=False)
+        return record_of(
+            outputs.remote_record(locate(output)), outputs.remote_stamp(locate(output)), exact=False
+        )
     path = Path(os.path.realpath(output))
     beside = Path(f"{path}{RUN_RECORD_SUFFIX}")
     return record_of(beside.read_bytes(), stamp_of(path), exact=False) if beside.is_file() else None
