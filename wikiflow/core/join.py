@@ -131,13 +131,11 @@ def _tagged(batch: pl.DataFrame, plan: JoinPlan, side: Side) -> pl.DataFrame:
 def _in_reducer(batches: Batches, plan: JoinPlan, tmp_dir: Path | None) -> Batches:
     """Each key's right rows come first. A batch's last key may go on in the next."""
     with closing(_OpenKey(plan, tmp_dir)) as open_key:
-        for (batch, previous), following in itertools.pairwise(
-            itertools.chain(with_previous(batches), [None])
-        ):  # type: ignore[misc]
+        for batch, previous, is_last in _marking_last(with_previous(batches)):
             first = group_starts(batch, plan.keys, previous)
             (starts,) = np.nonzero(first)
             begin, end = (int(starts[0]), int(starts[-1])) if starts.size else (batch.height, batch.height)
-            end = end if following else batch.height
+            end = batch.height if is_last else end
             yield from open_key.add(batch[:begin])
             if starts.size or previous is None:
                 yield from open_key.finish()
@@ -146,6 +144,16 @@ def _in_reducer(batches: Batches, plan: JoinPlan, tmp_dir: Path | None) -> Batch
                 )
                 yield from open_key.add(batch[end:])
         yield from open_key.finish()
+
+
+def _marking_last(
+    batches: Iterator[tuple[pl.DataFrame, pl.DataFrame | None]],
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame | None, bool]]:
+    current = next(batches, None)
+    while current:
+        following = next(batches, None)
+        yield *current, following is None
+        current = following
 
 
 def _sides(plan: JoinPlan, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -15,7 +15,7 @@ from wikiflow.core.groups import where
 from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Step
 from wikiflow.formats.inputs import Inputs
-from wikiflow.jobs.events import EventOptions, Events, Timeline
+from wikiflow.jobs.shared.events import EventOptions, Events, Timeline
 from wikiflow.jobs.shared.window import Window
 
 

@@ -20,9 +20,9 @@ from wikiflow.core.options import at_least, option
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.step import Batches, Flow, Key, Step
 from wikiflow.formats.inputs import Inputs
-from wikiflow.jobs.events import Timeline, timelines
 from wikiflow.jobs.shared.event_columns import EventColumns
 from wikiflow.jobs.shared.event_filters import EventFilter, FilterOptions
+from wikiflow.jobs.shared.events import Timeline, timelines
 from wikiflow.jobs.shared.full_history import require_full_history
 from wikiflow.jobs.shared.window import Window
 

@@ -21,7 +21,7 @@ from wikiflow.core.errors import UsageError
 from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Step
 from wikiflow.formats.inputs import Inputs
-from wikiflow.jobs.events import MICROSECONDS, EventOptions, Events, Timeline
+from wikiflow.jobs.shared.events import MICROSECONDS, EventOptions, Events, Timeline
 from wikiflow.jobs.shared.window import Window
 
 _SECONDS_IN = {
