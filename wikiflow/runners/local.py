@@ -19,6 +19,7 @@ from wikiflow.core.counters import current_tally
 from wikiflow.core.progress import Progress
 from wikiflow.core.records.frames import as_frame
 from wikiflow.core.records.step import RecordStep
+from wikiflow.core.scratch import copying_into
 from wikiflow.core.shuffle import KeyRange, Shuffle
 from wikiflow.core.sink import Sink
 from wikiflow.core.source import Chunk, Source, Split, gathered
@@ -59,6 +60,8 @@ class LocalRunner:
         keep_freed_memory(budget.memory // 4)
         self._stored: dict[Node, Stored] = {}
         self._cleanup = ExitStack()
+        if budget.tmp_dir:
+            self._cleanup.enter_context(copying_into(budget.tmp_dir))
 
     def close(self) -> None:
         self._cleanup.close()

@@ -5,13 +5,12 @@ from __future__ import annotations
 import io
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
 from wikiflow.core.errors import InputError
+from wikiflow.core.scratch import seekable_copy
 from wikiflow.formats.compression.decoded import PIECE_BYTES, Decoded, PieceStream
 from wikiflow.storage.files import File
 
@@ -131,9 +130,7 @@ class _Spooled(File):
     """A pipe copied to a nameless file, since a 7z archive's table of contents comes last."""
 
     def __init__(self, pipe: File) -> None:
-        self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
-        shutil.copyfileobj(pipe.open(), self._copy)
-        self._copy.flush()
+        self._copy = seekable_copy(pipe.open(), pipe.name)
         self.name, self.identity, self.modified_ns = pipe.name, pipe.identity, pipe.modified_ns
         self.size = self._copy.tell()
 

@@ -1,7 +1,5 @@
 """Parquet files. pyarrow reads them, since Polars loads the whole of any file that isn't a local path."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -15,6 +13,7 @@ import pyarrow.parquet as pq
 from wikiflow.core.arrow import TIME, to_frame
 from wikiflow.core.counters import RECORDS_READ, check_cancelled, count
 from wikiflow.core.errors import InputError, UsageError
+from wikiflow.core.scratch import seekable_copy
 from wikiflow.core.source import Chunk, Source, Split
 from wikiflow.formats.compression import Content
 from wikiflow.formats.reader import Reader, ReadOptions, Select
@@ -34,11 +33,8 @@ class _File:
     def of(cls, content: Content) -> "_File":
         if content.seekable:
             return cls(content)
-        copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
         with content.open() as stream:
-            shutil.copyfileobj(stream, copy)
-        copy.flush()
-        return cls(content, copy)
+            return cls(content, seekable_copy(stream, content.name))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _File.of, (self.content,)
