@@ -75,10 +75,11 @@ def check_complete(request: Request, tally: Tally, earlier: Record | None) -> No
         bounds = " and ".join(f"{name} {moment}" for name, moment in window.items())
         raise WikiflowError(f"The window is empty: no event is {bounds}. {advice}")
     if earlier and earlier["events"] and earlier["window"] == window:
-        before = datetime.fromisoformat(earlier["events"]["earliest"])
-        now = datetime.fromtimestamp(tally.time_span[0] / 1e6, before.tzinfo)
-        if now > before:
+        first, last = (datetime.fromisoformat(earlier["events"][end]) for end in ("earliest", "latest"))
+        start, end = (datetime.fromtimestamp(moment / 1e6, first.tzinfo) for moment in tally.time_span)
+        if start > first or end < last:
+            verb, now, before = ("start", start, first) if start > first else ("end", end, last)
             raise WikiflowError(
-                f"The inputs now start at {now.isoformat()}, but those of the existing output started at "
+                f"The inputs now {verb} at {now.isoformat()}, but those of the existing output {verb}ed at "
                 f"{before.isoformat()}. Have logs been rotated away? {advice}"
             )
