@@ -56,3 +56,54 @@ def test_a_sample_of_a_bare_table_reads_back_as_that_table_does(tmp_path):
     wikiflow("sample", bare, "-n", 5, "-o", sample)
     assert read(sample).rows() == read(bare).rows()
     assert read(sample)["user_text", "intertime"].rows() == [("007", 60)]
+
+
+def test_a_current_dumps_table_is_refused_but_a_few_users_rows_are_not(tmp_path):
+    current = real_file("wiki/aawiki-20260101-pages-meta-current.xml.bz2")
+    wikiflow("run", "revisions", current, "-o", tmp_path / "current.tsv")
+    assert "current revisions only" in wikiflow("run", "intertime", tmp_path / "current.tsv", status=1).stderr
+    revisions = read(DUMP)
+    some = revisions.filter(revisions["user_id"] % 10 == 1)
+    some.write_parquet(tmp_path / "some.parquet")
+    counted = counters(wikiflow("run", "intertime", tmp_path / "some.parquet"))
+    assert counted["rows written"] == some.height - some["user_id"].n_unique()
+
+
+def test_namespaces_are_compared_as_numbers_and_names_are_refused(tmp_path):
+    table = tmp_path / "in.csv"
+    table.write_text("user,ns,date\na,0.0,2020-01-01\na,,2020-01-02\na,1.0,2020-01-03\na,0,2020-01-04\n")
+    assert tsv_rows(wikiflow("run", "intertime", table, "--namespace", 0).stdout)[1][-1] == "259200"
+    table.write_text("user,ns,date\na,Talk,2020-01-01\n")
+    refusal = wikiflow("run", "intertime", table, "--namespace", 1, status=1).stderr
+    assert "one is 'Talk'" in refusal and "Traceback" not in refusal
+
+
+def test_a_rerun_that_lacks_the_days_end_keeps_the_old_output(tmp_path):
+    lines = [f'10.0.0.1 - - [02/Mar/2026:{hour}:00:00 +0000] "GET / HTTP/1.1" 200 1\n' for hour in (10, 20)]
+    run = [
+        "run",
+        "ipcount",
+        "log",
+        "--since",
+        "2026-03-02",
+        "--until",
+        "2026-03-03",
+        "-o",
+        "ips.tsv",
+        "--if-changed",
+    ]
+    (tmp_path / "log").write_text("".join(lines))
+    wikiflow(*run, cwd=tmp_path)
+    (tmp_path / "log").write_text(lines[0])
+    assert "now end at 2026-03-02T10" in wikiflow(*run, cwd=tmp_path, status=1).stderr
+    assert (tmp_path / "ips.tsv").read_text() == "ip\tcount\n10.0.0.1\t2\n"
+
+
+def test_a_piped_archive_is_copied_into_tmp_dir(tmp_path):
+    archive = real_file("wiki/aawiki-20260101-pages-meta-history.xml.7z").read_bytes()
+    assert (
+        counters(wikiflow("run", "revisions", "-", "--tmp-dir", tmp_path, stdin=archive))["rows written"]
+        == 1307
+    )
+    refused = wikiflow("run", "revisions", "-", "--tmp-dir", tmp_path / "absent", stdin=archive, status=1)
+    assert f"into {tmp_path / 'absent'}" in refused.stderr

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from wikiflow.core.errors import InputError
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
 from wikiflow.formats.users import NO_ACCOUNT_IDS, USER_KINDS, user_kinds
@@ -45,8 +46,9 @@ class EventFilter:
     def __init__(self, columns: EventColumns, options: FilterOptions) -> None:
         self._tests: dict[str, pl.Expr] = {}
         if options.namespace:
-            namespace = pl.col(columns.usual("namespace", "for --namespace")).cast(pl.String)
-            self._tests["in other namespaces"] = namespace.is_in(",".join(options.namespace).split(","))
+            namespace = pl.col(columns.usual("namespace", "for --namespace"))
+            wanted = [float(number) for number in ",".join(options.namespace).split(",")]
+            self._tests["in other namespaces"] = namespace.map_batches(_numbers, pl.Float64).is_in(wanted)
         if options.user_kind:
             kind = _kind_of_user(columns)
             self._tests["by other kinds of user"] = kind.is_in(",".join(options.user_kind).split(","))
@@ -72,3 +74,13 @@ def _kind_of_user(columns: EventColumns) -> pl.Expr:
     by_name = names.map_batches(lambda texts: user_kinds(texts.clear(len(texts)), texts), pl.String)
     is_account = ~ids.is_in(NO_ACCOUNT_IDS) & (by_name.fill_null("unknown") == "unknown")
     return pl.when(is_account).then(pl.lit("account")).otherwise(by_name)
+
+
+def _numbers(namespaces: pl.Series) -> pl.Series:
+    """pandas writes them as floats if one is missing. Names such as Talk would all be dropped unnoticed."""
+    texts = namespaces.str.strip_chars().replace("", None) if namespaces.dtype == pl.String else namespaces
+    numbers = texts.cast(pl.Float64, strict=False)
+    if numbers.null_count() > texts.null_count():
+        name = texts.filter(numbers.is_null()).drop_nulls()[0]
+        raise InputError(f"--namespace needs the input's namespaces as numbers, but one is {name!r}.")
+    return numbers
