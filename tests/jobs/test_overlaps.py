@@ -107,3 +107,23 @@ def test_a_piped_archive_is_copied_into_tmp_dir(tmp_path):
     )
     refused = wikiflow("run", "revisions", "-", "--tmp-dir", tmp_path / "absent", stdin=archive, status=1)
     assert f"into {tmp_path / 'absent'}" in refused.stderr
+
+
+def test_a_day_column_is_not_taken_for_the_time_beside_it(tmp_path):
+    table = tmp_path / "in.csv"
+    table.write_text("user,date,ts\na,2014-01-01,1388538000\na,2014-01-01,1388541600\n")
+    assert "could be in 'date' or 'ts'" in wikiflow("run", "intertime", table, status=2).stderr
+    assert tsv_rows(wikiflow("run", "intertime", table, "--time", "ts").stdout)[1][-1] == "3600"
+    table.write_text(table.read_text().replace("date,ts", "date,timestamp"))
+    assert tsv_rows(wikiflow("run", "intertime", table).stdout)[1][-1] == "3600"
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_column_that_only_a_later_file_has_is_kept(tmp_path, recorded):
+    for name, text in {"1.tsv": "id\tname\n1\ta\n", "2.tsv": "id\tname\tnote\n2\tb\tnew\n"}.items():
+        if recorded:
+            wikiflow("sample", "-", "-n", 5, "-o", tmp_path / name, stdin=text.encode())
+        else:
+            (tmp_path / name).write_text(text)
+    rows = tsv_rows(wikiflow("sample", tmp_path, "-n", 5).stdout)
+    assert rows == [["id", "name", "note"], ["1", "a", ""], ["2", "b", "new"]]

@@ -111,8 +111,16 @@ class Inputs:
         return pair_source(self.contents, format, self.options, recognise)
 
     def source(self, *columns: str, times: Collection[str] = ()) -> Source:
-        """The named columns, or else all those of the first input; `times` are parsed as times."""
+        """The named columns, or else all; `times` are parsed as times.
+
+        Every input must have the first one's columns. One that only later inputs have is empty elsewhere.
+        """
         names = [*(columns or self.readers[0].usual_columns), *times]
-        return source_of(
-            self.readers, lambda r: {name: Select(r.column(name), name in times) for name in names}
-        )
+
+        def select(reader: Reader) -> dict[str, Select]:
+            chosen = {name: Select(reader.column(name), name in times) for name in names}
+            taken = {one.column for one in chosen.values()}
+            added = [] if columns else [name for name in reader.usual_columns if name not in taken]
+            return chosen | {name: Select(name) for name in added}
+
+        return source_of(self.readers, select)

@@ -8,6 +8,9 @@ from wikiflow.core.source import Source
 from wikiflow.formats.inputs import source_of
 from wikiflow.formats.reader import Reader, Select
 
+# None of these is likelier than another: `date` may be just the day of `ts`, and `time` a duration.
+_VAGUE_TIMES = ("datetime", "time", "date", "ts", "created_at")
+
 # The usual names of each role, the likeliest first. Letter case and spacing don't matter.
 USUAL_NAMES = {
     "wiki": ("wiki", "wiki_db", "dbname"),
@@ -33,7 +36,7 @@ USUAL_NAMES = {
     "namespace": ("namespace", "page_namespace", "rc_namespace", "ns"),
     "timestamp": (
         *("timestamp", "rev_timestamp", "event_timestamp", "rc_timestamp", "log_timestamp", "QueryTime"),
-        *("datetime", "time", "date", "ts", "created_at"),
+        *_VAGUE_TIMES,
     ),
     "sha1": ("checksum", "sha1", "rev_sha1", "revision_text_sha1"),
     "is_bot": ("is_bot", "bot", "rc_bot"),
@@ -62,6 +65,8 @@ class EventColumns:
                 raise UsageError(
                     f"{reader.name} has no {role} column {needed_for}. It has: {', '.join(reader.schema)}."
                 )
+            if role == "timestamp":
+                _require_one_time(reader)
         name = next(filter(self.readers[0].find_column, names), role) if keep_name else role
         self.wanted.setdefault(name, names)
         return name
@@ -81,3 +86,13 @@ class EventColumns:
             name: reader.find_column(*names) if reader.schema else name for name, names in self.wanted.items()
         }
         return {name: Select(column, as_time=name == "timestamp") for name, column in found.items() if column}
+
+
+def _require_one_time(reader: Reader) -> None:
+    if reader.find_column(*USUAL_NAMES["timestamp"]) != reader.find_column(*_VAGUE_TIMES):
+        return
+    if len(found := list(filter(None, map(reader.find_column, _VAGUE_TIMES)))) > 1:
+        raise UsageError(
+            f"{reader.name}: the time could be in {' or '.join(map(repr, found))}. Name one with --time COL. "
+            "If one has the day and another the time of day, put them together in one column first."
+        )
