@@ -13,7 +13,7 @@ WORDCOUNT = ROOT / "examples" / "wordcount.py"
 
 
 def test_the_traceback_is_shown_and_the_old_output_is_kept(tmp_path, place):
-    write(f"{place}/out/part-00000", b"last night's")
+    write(f"{place}/out", b"last night's")
     (tmp_path / "in").write_text("1\n0\n")
     source = "import wikiflow\ndef mapper(key, line):\n    yield line, 1 / int(line)\nwikiflow.run(mapper)"
     done = on_hadoop(
@@ -21,11 +21,13 @@ def test_the_traceback_is_shown_and_the_old_output_is_kept(tmp_path, place):
     )
     for part in ("in, line 2", 'job.py", line 3', "yield line, 1 / int(line)", "ZeroDivisionError"):
         assert part in done.stderr
-    assert (names(place), read(f"{place}/out/part-00000")) == (["out", "out/part-00000"], b"last night's")
+    assert (names(place), read(f"{place}/out")) == (["out"], b"last night's")
 
 
 def test_a_node_with_no_python_is_named_as_the_cause():
-    done = on_hadoop("run", WORDCOUNT, WORDCOUNT, "--python", "/no/such/python", status=1)
+    """Hadoop tells the client how each attempt ended, but for the last."""
+    twice = ["--runner", "hadoop", "-D", "mapreduce.map.maxattempts=2"]
+    done = wikiflow("run", WORDCOUNT, WORDCOUNT, "--python", "/no/such/python", *twice, status=1)
     assert "A node has no such Python" in done.stderr
 
 
@@ -69,8 +71,8 @@ def test_retries_duplicate_nothing_and_heartbeats_keep_a_silent_task_alive(tmp_p
     assert read(f"{place}/out/part-00000").decode() == "".join(f"{key}\t2\n" for key in range(50_000))
 
 
-def test_a_speculative_attempt_duplicates_nothing(tmp_path, place):
-    """The second task's first attempt stalls with rows written, until Hadoop starts a twin that wins."""
+def test_a_speculative_attempt_duplicates_nothing(tmp_path):
+    """The second mapper's first attempt stalls, until Hadoop starts a twin that wins."""
     job = program(
         tmp_path,
         """
@@ -78,29 +80,21 @@ def test_a_speculative_attempt_duplicates_nothing(tmp_path, place):
 
         class Mapper:
             def __call__(self, offset, line):
-                yield line, "x" * 2000
+                yield line, 1
 
             def close(self):
-                if os.environ["mapreduce_task_attempt_id"].endswith("m_000001_0"):
-                    time.sleep(3600)
+                attempt = os.environ["mapreduce_task_attempt_id"].partition("_m_")[2]
+                self.counters[attempt] += 1
+                if attempt == "000001_0":
+                    time.sleep(120)
 
-        wikiflow.run(Mapper)
+        wikiflow.run(Mapper, wikiflow.sumreducer)
         """,
     )
     (tmp_path / "in").write_text("".join(f"{number:04}\n" for number in range(2000)))
-    eager = [
-        *(
-            "-D",
-            "yarn.app.mapreduce.am.job.task.estimator.class=org.apache.hadoop.mapreduce.v2.app.speculate.LegacyTaskRuntimeEstimator",
-        ),
-        *("-D", "mapreduce.job.speculative.retry-after-no-speculate=200"),
-    ]
-    done = on_hadoop("run", job, tmp_path / "in", "-o", f"{place}/out", "--split-size", "5000", *eager)
-    assert counters(done) == {"records read": 2000, "rows written": 2000}
-    assert names(f"{place}/out") == ["_SUCCESS", "part-00000", "part-00001"]
-    assert [line[:4] for line in wikiflow("cat", f"{place}/out").stdout.splitlines()] == [
-        f"{n:04}" for n in range(2000)
-    ]
+    done = on_hadoop("run", job, tmp_path / "in", "--split-size", "5000")
+    assert counters(done) == {"records read": 2000, "rows written": 2000, "000000_0": 1, "000001_1": 1}
+    assert done.stdout == "".join(f"{number:04}\t1\n" for number in range(2000))
 
 
 def test_ctrl_c_kills_the_yarn_job(tmp_path, place):

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 from storage_contract import HISTORY, HelperContract, RunContract, names, read, write
-from support import wikiflow
+from support import ROOT, wikiflow
 
 from wikiflow import hdfs
 from wikiflow.storage.publish import open_output
@@ -39,6 +39,16 @@ def test_a_second_run_on_one_output_exits_75(place):
     wikiflow("run", "revisions", HISTORY, "-o", f"{place}/out.tsv", status=75)
     first.close()
     wikiflow("run", "revisions", HISTORY, "-o", f"{place}/out.tsv")
+
+
+def test_a_folder_replaces_a_folder(place):
+    run = ("run", ROOT / "examples" / "splitcount.py")
+    wikiflow(*run, ROOT / "examples" / "data" / "books", "-o", f"{place}/out")
+    before = names(f"{place}/out")
+    write(f"{place}/one.txt", b"word\n")
+    wikiflow(*run, f"{place}/one.txt", "-o", f"{place}/out", "--overwrite")
+    assert len(names(f"{place}/out")) == 2 < len(before)
+    assert [entry.name for entry in hdfs.ls(place)] == ["one.txt", "out", "out.run.json"]
 
 
 def test_the_next_run_undoes_half_a_swap(place):

@@ -65,7 +65,7 @@ def test_revisions_of_a_compressed_dump_are_split_over_mappers():
 
 def test_an_output_on_hdfs_is_a_folder_of_parts(place, tmp_path):
     hdfs.put(EDITS, f"{place}/in/")
-    hdfs.put(LOG, f"{place}/gaps.parquet/part-00009")
+    wikiflow("run", "ipcount", LOG, "-o", f"{place}/gaps.parquet")  # to be replaced
     (tmp_path / "job.yaml").write_text(
         f"input: {place}/in\noutput: {place.replace('127.0.0.1:8020', '')}/gaps.parquet\noverwrite: yes\n"
         "hadoop:\n  queue: research\n  name: Ann's gaps, v2\n  reducers: 2\n"
