@@ -45,7 +45,7 @@ DAEMONS = {  # class: the port on which it listens once it is up
     "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer": 10020,
 }
 TASK_FLAGS = "-XX:+UseSerialGC -XX:-UsePerfData -Djava.net.preferIPv4Stack=true"
-QUICK_FLAGS = f"{TASK_FLAGS} -XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+QUICK_FLAGS = f"{TASK_FLAGS} -XX:TieredStopAtLevel=1"
 
 
 def install() -> None:
