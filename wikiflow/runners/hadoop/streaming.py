@@ -17,6 +17,8 @@ KILL_SECONDS = 60
 SHOWN_LOG_LINES = 15
 
 _JOB_ID = re.compile(r"(?:Submitting tokens for|Running) job: (job_\w+)")
+# Only the local runner keeps the old JobTracker's metrics, and it says so before it names a job.
+_LOCAL_RUNNER = re.compile(r"job_local|JobTracker metrics system")
 _URL = re.compile(r"The url to track the job: (\S+)")
 _PERCENTAGES = re.compile(r" map (\d+)% reduce (\d+)%")
 _FAILED_ATTEMPT = re.compile(r"Task Id : (attempt_\w+), Status : FAILED")
@@ -77,20 +79,20 @@ class Submission:
         return not client.returncode
 
     def _kill(self, job_id: str) -> None:
-        if job_id and not _is_local(job_id):
+        if job_id and not _LOCAL_RUNNER.search(job_id):
             self._progress.note(f"Killing {job_id}")
             with suppress(subprocess.TimeoutExpired):
                 kill = self._install.kill(job_id)
                 subprocess.run(kill, capture_output=True, timeout=KILL_SECONDS, start_new_session=True)
 
     def _follow(self, line: str) -> None:
+        if _LOCAL_RUNNER.search(line):
+            raise WikiflowError(
+                "Hadoop fell back to its local runner, so the job would not run on the cluster. "
+                "Set HADOOP_CONF_DIR to a folder whose mapred-site.xml has mapreduce.framework.name=yarn."
+            )
         if found := _JOB_ID.search(line):
             self.job_id = found[1]
-            if _is_local(self.job_id):
-                raise WikiflowError(
-                    "Hadoop fell back to its local runner, so the job would not run on the cluster. "
-                    "Set HADOOP_CONF_DIR to a folder whose mapred-site.xml has mapreduce.framework.name=yarn."
-                )
         elif found := _URL.search(line):
             self._note(f"{self._job.name}: {self.job_id}, tracked at {found[1]}")
         elif found := _PERCENTAGES.search(line):
@@ -116,7 +118,3 @@ class Submission:
         done = max(self._job.size * percent // 100, self._done_bytes)
         self._progress.advance(done - self._done_bytes)
         self._done_bytes = done
-
-
-def _is_local(job_id: str) -> bool:
-    return job_id.startswith("job_local")
