@@ -68,12 +68,13 @@ def test_an_output_on_hdfs_is_a_folder_of_parts(place, tmp_path):
     wikiflow("run", "ipcount", LOG, "-o", f"{place}/gaps.parquet")  # to be replaced
     (tmp_path / "job.yaml").write_text(
         f"input: {place}/in\noutput: {place.replace('127.0.0.1:8020', '')}/gaps.parquet\noverwrite: yes\n"
-        "hadoop:\n  name: Ann's gaps, v2\n  reducers: 2\n"
-        "  D: {mapreduce.job.queuename: research}\n"
+        "hadoop:\n  queue: research\n  name: Ann's gaps, v2\n  reducers: 2\n"
+        "  D: {mapreduce.job.tags: nightly}\n"
     )
     done = on_hadoop("run", "intertime", "-c", tmp_path / "job.yaml")
     (application,) = applications(done.stderr)
     assert (application["name"], application["queue"]) == ("Ann's gaps, v2", "root.research")
+    assert application["applicationTags"] == "nightly"  # although the command line has a -D too
     assert [entry.name for entry in hdfs.ls(place)] == ["gaps.parquet", "gaps.parquet.run.json", "in"]
     parts = [entry.name for entry in hdfs.ls(f"{place}/gaps.parquet")]
     assert parts == ["_SUCCESS", "part-00000.parquet", "part-00001.parquet"]

@@ -12,7 +12,6 @@ from wikiflow.core.errors import UsageError
 from wikiflow.core.options import Option, build_options, nearest
 from wikiflow.launch.catalog import JobDefinition
 from wikiflow.launch.dates import Dates
-from wikiflow.launch.yaml_file import read_yaml
 from wikiflow.storage.files import STANDARD_STREAM, is_remote
 
 T = TypeVar("T")
@@ -48,11 +47,15 @@ class Request:
             self.options(holder)
 
     def overridden_by(self, other: "Request") -> "Request":
+        values = {**self.values, **other.values}
+        if "define" in self.values and "define" in other.values:  # a -D overrides its own property alone
+            given = (self.job.all_options["define"].convert(each.values["define"]) for each in (self, other))
+            values["define"] = ["=".join(setting) for settings in given for setting in settings]
         return Request(
             self.job,
             other.inputs or self.inputs,
             other.output or self.output,
-            {**self.values, **other.values},
+            values,
         )
 
     def on(self, dates: Dates) -> "Request":
@@ -84,6 +87,8 @@ def blaming(where: object) -> Iterator[None]:
 
 
 def read_config(job: JobDefinition, path: Path) -> Request:
+    from wikiflow.launch.yaml_file import read_yaml  # a run with no config starts faster without it
+
     settings = normal_keys(read_yaml(path), path)
     with blaming(path):
         if "jobs" in settings and "jobs" not in job.all_options:
