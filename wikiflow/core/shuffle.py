@@ -14,6 +14,7 @@ from wikiflow.core.counters import check_cancelled
 from wikiflow.core.spill import Extent, SpillFile
 
 MAX_FAN_IN = 1024
+FIRST_RUN_BYTES = 12 << 20
 MAX_BLOCK_BYTES = 16 << 10
 
 _BLOCK = struct.Struct(
@@ -36,8 +37,9 @@ def sorting_bytes(size: int, rows: int) -> int:
 class RunBuffer:
     """Gathers rows in input order, and passes each full load to `spill`, sorted, with its number."""
 
-    def __init__(self, run_bytes: int, spill: Callable[[int, bytes], None]) -> None:
-        self._run_bytes, self._spill = run_bytes, spill
+    def __init__(self, run_bytes: int, spill: Callable[[int, bytes], None], first_bytes: int = 0) -> None:
+        self._most_bytes, self._spill = run_bytes, spill
+        self._run_bytes = min(first_bytes or run_bytes, run_bytes)
         self._pieces: list[bytes] = []
         self._size = self._rows = 0
         self._numbers = itertools.count()
@@ -52,6 +54,7 @@ class RunBuffer:
     def take(self) -> Callable[[], None]:
         work = partial(self._sort, next(self._numbers), self._pieces, self._rows)
         self._pieces, self._size, self._rows = [], 0, 0
+        self._run_bytes = min(self._run_bytes * 33 // 32, self._most_bytes)
         return work
 
     def _sort(self, number: int, pieces: list[bytes], rows: int) -> None:
@@ -106,8 +109,10 @@ class Shuffle:
             )
 
     def buffer(self, *rank: int) -> RunBuffer:
-        """A buffer whose runs rank after `rank`, in their order."""
-        return RunBuffer(self._budget.run_bytes, lambda number, rows: self.add_run((*rank, number), rows))
+        """A buffer whose runs rank after `rank`. They start small, to be sorted in the cache, and grow."""
+        return RunBuffer(
+            self._budget.run_bytes, lambda number, rows: self.add_run((*rank, number), rows), FIRST_RUN_BYTES
+        )
 
     def compactions(self) -> list[Callable[[], None]]:
         """Work that leaves fewer runs. Do it, on any threads, and ask again until there is none."""

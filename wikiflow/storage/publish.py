@@ -119,7 +119,7 @@ class _Writer(io.FileIO):
         behind = self._written - self._written_back
         if self._regular and behind >= WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
             # This starts the disk on these pages now, so that the last sync has little left to do.
-            os.posix_fadvise(self.fileno(), self._written_back, behind, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self.fileno(), 0, self._written, os.POSIX_FADV_DONTNEED)
             self._written_back = self._written
         return written
 
