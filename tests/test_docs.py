@@ -22,7 +22,7 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.stem)
 def test_examples_run(page, tmp_path):
     for folder in ("conf", "datasets", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -11,6 +11,7 @@ from targets import DATASETS, exact, settings
 from wikiflow.core._fastgroup import Merger, index_rows, partition_rows, sort_rows, split_rows
 from wikiflow.core._keyindex import KeyIndex
 from wikiflow.core._rowcodec import decode_rows, encode_rows
+from wikiflow.core._rowstore import RowStore
 from wikiflow.core._slices import slices
 from wikiflow.core.arrow import TIME, to_frame
 
@@ -75,6 +76,10 @@ def check_shuffle(rows, size):
     expected = [numbers.setdefault(key_of(row), len(numbers)) for row in parts]
     assert np.frombuffer(index.add(rows), np.int32).tolist() == expected
     assert np.frombuffer(index.find(rows), np.int32).tolist() == expected
+    store = RowStore()
+    store.add(rows)
+    backwards, _ = store.take(np.arange(len(store), dtype=np.uint32)[::-1].copy(), len(rows) + 1)
+    assert split_rows(backwards) == split_rows(rows)[::-1]
 
 
 def spilled(runs):

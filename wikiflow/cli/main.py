@@ -92,6 +92,7 @@ def exit_status_of(command: click.Command, arguments: list[str] | None = None) -
 def run_command(command: click.Command, arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1")  # Polars reuses its buffers
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow shares our freed buffers
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     unwind_on_signals()
     try:

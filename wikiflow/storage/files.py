@@ -18,6 +18,7 @@ from wikiflow.core.errors import InputError
 
 STANDARD_STREAM = "-"
 RUN_RECORD_SUFFIX = ".run.json"
+_KEPT_BYTES = 16
 
 
 class File(ABC):
@@ -37,6 +38,10 @@ class File(ABC):
         """Open it to look at its start, leaving a pipe unconsumed."""
         return self.open()
 
+    def head(self, size: int) -> bytes:
+        with self.peek() as stream:
+            return stream.read(size)
+
 
 @dataclass(frozen=True)
 class LocalFile(File):
@@ -45,20 +50,31 @@ class LocalFile(File):
     modified_ns: int
     identity: tuple[int, int]
     ends: int  # a checksum of its first and last bytes
+    start: bytes  # enough to tell its compression, which saves opening each of many files once more
 
     @classmethod
     def at(cls, path: str) -> "LocalFile":
         with io.FileIO(path) as raw:
             status = os.fstat(raw.fileno())
-            ends = _checksum_of_ends(raw, status.st_size)
-        return cls(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino), ends)
+            ends, start = _checksum_of_ends(raw, status.st_size), raw.read(min(status.st_size, _KEPT_BYTES))
+        return cls(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino), ends, start)
+
+    def head(self, size: int) -> bytes:
+        if size <= _KEPT_BYTES:
+            return self.start[:size]
+        with self._raw() as raw:
+            head = raw.read(min(size, self.size))
+        return head if len(head) == min(size, self.size) else super().head(size)
 
     def open(self) -> BinaryIO:
+        return io.BufferedReader(_FixedSize(self._raw(), self))
+
+    def _raw(self) -> io.FileIO:
         with suppress(FileNotFoundError):
             raw = io.FileIO(self.name)
             status = os.fstat(raw.fileno())
             if (status.st_dev, status.st_ino) == self.identity:
-                return io.BufferedReader(_FixedSize(raw, self))
+                return raw
             raw.close()
         raise InputError(f"{self.name} was rotated, replaced or removed during the run. Run it again.")
 

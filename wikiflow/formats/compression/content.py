@@ -65,6 +65,8 @@ class Content:
 
     def head(self, size: int) -> bytes:
         """Its first bytes, leaving a pipe unconsumed."""
+        if not self.compression:
+            return self.file.head(size)
         with self._decompressed(peek=True) as stream:
             return stream.read(size)
 
@@ -112,8 +114,7 @@ def stored_position(stream: BinaryIO) -> int | None:
 
 def contents(file: File) -> list[Content]:
     """The one content of a file, or each member of a 7z archive."""
-    with file.peek() as stream:
-        start = stream.read(_SIGNATURE_BYTES)
+    start = file.head(_SIGNATURE_BYTES)
     compression = next((name for name, signature in _SIGNATURES.items() if signature.match(start)), None)
     if compression != "7z":
         return [Content(file, compression)]

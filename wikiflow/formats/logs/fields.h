@@ -161,6 +161,7 @@ static bool take_object(Json *json, uint64_t candidates, size_t matched) {
         for (uint64_t left = candidates & json->missing; left; left &= left - 1) {
             Span wanted = json->fields[__builtin_ctzll(left)].text;
             if (span_size(wanted) < size || (span_size(wanted) > size && wanted.start[size] != '.')) continue;
+            if (size > matched && wanted.start[size - 1] != key.end[-1]) continue; /* this saves most calls */
             if (memcmp(wanted.start + matched, key.start, span_size(key))) continue;
             *(span_size(wanted) == size ? &whole : &deeper) |= left & -left;
         }

@@ -4,6 +4,10 @@
 
 #include "buffer.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 typedef struct {
     const uint8_t *start, *end; /* both NULL where the line has no such field */
 } Span;
@@ -21,6 +25,12 @@ static inline bool is_blank(uint8_t c) { return c == ' ' || c == '\t' || c == '\
 
 /* The first `c` from `at`, or `end`. */
 static inline const uint8_t *find_byte(const uint8_t *at, const uint8_t *end, uint8_t c) {
+#ifdef __SSE2__
+    if (end - at >= 16) { /* most fields are so short that a call would cost more than the search */
+        int hits = _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)at), _mm_set1_epi8((char)c)));
+        if (hits) return at + __builtin_ctz(hits);
+    }
+#endif
     const uint8_t *found = memchr(at, c, (size_t)(end - at));
     return found ? found : end;
 }

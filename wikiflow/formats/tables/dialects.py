@@ -72,7 +72,7 @@ def _uses_quotes(body: bytes, width: int) -> bool | None:
 
 def _has_numeric_nulls(body: bytes, separator: bytes, width: int) -> bool:
     """Whether NULL stands in a column that otherwise holds only numbers or times."""
-    if b"NULL" not in body and rb"\N" not in body or not _NULL_CELL.search(body):
+    if b"N" not in body or (b"NULL" not in body and rb"\N" not in body) or not _NULL_CELL.search(body):
         return False
     rows = [row for line in body.splitlines() if len(row := line.split(separator)) == width]
     for column in zip(*rows, strict=True):

@@ -48,6 +48,7 @@ _POSITIONS = {
 }
 _FIRST_ROW = re.compile(rb"\w+\t(?:\d*\t)?(?:revision|user|page)\t[\w-]+\t\d{4}-\d\d-\d\d [\d:.]+\t")
 _MIN_WIDTH = 40
+_CHUNK_SCALE = 3  # little of each long row is kept, and each batch has a fixed cost
 _ESCAPES = {r"\t": "\t", r"\n": "\n", r"\r": "\r"}
 
 SCHEMA = pl.Schema(REVISION_SCHEMA | {"is_bot": pl.Boolean(), "checksum": pl.String()})
@@ -184,7 +185,8 @@ class HistoryReader(Reader):
             if one.as_time and one.column != "timestamp":
                 raise UsageError(f"{readers[0].name}: {one.column!r} holds no times; 'timestamp' does.")
         columns = tuple((name, one.column) for name, one in select.items())
-        return LineSource([Part(reader.lines, HistoryParser(reader.width, columns)) for reader in readers])
+        parts = [Part(reader.lines, HistoryParser(reader.width, columns)) for reader in readers]
+        return LineSource(parts, _CHUNK_SCALE)
 
 
 def recognise_history(lines: Lines, head: bytes) -> HistoryReader | None:

@@ -210,12 +210,14 @@ class Part:
 @dataclass(frozen=True)
 class _Parts:
     parts: Sequence[Part]
+    scale: int
 
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        chunk_bytes *= self.scale
         for parser, parts in itertools.groupby(self.parts, lambda part: part.parser):
             held: list[tuple[Block, Origin]] = []
             size = 0
@@ -242,6 +244,7 @@ def _chunk(parser: Parser, held: Sequence[tuple[Block, Origin]]) -> Chunk:
 @dataclass(frozen=True, eq=False)
 class LineSource(Source):
     parts: Sequence[Part]
+    scale: int = 1  # a chunk's size, as a multiple of what the runner asks for
 
     @property
     def size(self) -> int:
@@ -251,4 +254,5 @@ class LineSource(Source):
         parts = [
             part for whole in self.parts for part in (whole.divided(split_bytes) if split_bytes else [whole])
         ]
-        return list(map(_Parts, small_ones_gathered(parts, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES)))
+        together = small_ones_gathered(parts, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES)
+        return [_Parts(some, self.scale) for some in together]
