@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, wikiflow
 
 from wikiflow.jobs import BUILT_IN
-from wikiflow.launch.redaction import without_credentials
+from wikiflow.storage.redaction import without_credentials
 
 NIGHTLY = """
 timezone: Europe/Berlin
@@ -253,6 +253,7 @@ def test_the_samples_are_what_their_script_writes(tmp_path):
         "API_KEY=hunter2",
         "fs.s3a.secret.key=hunter2",
         "db=pg://me:hunter2@host/x",
+        "from=s3://id:a/hunter2@bucket/x",
         "token: hunter2",
     ],
 )

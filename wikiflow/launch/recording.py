@@ -15,11 +15,11 @@ from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs.shared.window import Window, WindowOptions
 from wikiflow.launch.meter import Meter
-from wikiflow.launch.redaction import without_credentials, without_url_credentials
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
 from wikiflow.storage.files import is_remote
 from wikiflow.storage.publish import Stamp, stamp_of
+from wikiflow.storage.redaction import without_credentials, without_url_credentials
 from wikiflow.storage.run_records import Record
 
 _NO_EFFECT_ON_ROWS = {

@@ -5,22 +5,13 @@ import posixpath
 import re
 
 from wikiflow.core.errors import UsageError
+from wikiflow.storage.redaction import without_url_credentials
 from wikiflow.storage.remote.disk import DiskLocation
 from wikiflow.storage.remote.hdfs import HdfsLocation
 from wikiflow.storage.remote.location import Location
 from wikiflow.storage.remote.s3 import S3Location
 
 _URL = re.compile(r"([a-z][\w+.-]*)://([^/]*)(.*)", re.IGNORECASE | re.DOTALL)
-# A secret may hold a slash, so `key:sec/ret@bucket` counts, while `host:8020/a@b` is a path.
-_USER_INFO = re.compile(r"(?<=://)(?:[^/\s]*|[^/:\s]*:(?!\d+/)\S*)@")
-_SIGNATURE = re.compile(
-    r"(://[^\s?]*)\?\S*(?:signature|credential|token|key|sig|password)\w*=\S*", re.IGNORECASE
-)
-
-
-def _without_credentials(text: str) -> str:
-    """Text that is safe to show or store: its URLs lose any user, password and signature."""
-    return _SIGNATURE.sub(r"\1", _USER_INFO.sub("", text))
 
 
 def locate(path: str | os.PathLike[str]) -> Location:
@@ -30,7 +21,7 @@ def locate(path: str | os.PathLike[str]) -> Location:
     if not url:
         return DiskLocation("", text.rstrip("/") or text[:1])
     scheme, host, rest = url[1].lower(), url[2], posixpath.normpath("/" + url[3].lstrip("/"))
-    shown = _without_credentials(text)
+    shown = without_url_credentials(text)
     if scheme == "file":
         raise UsageError(f"{shown}: write a local path without file://.")
     if scheme not in ("hdfs", "viewfs", "s3", "s3a"):
