@@ -118,7 +118,8 @@ class _Writer(io.FileIO):
         self._written += written
         behind = self._written - self._written_back
         if self._regular and behind >= WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk on these pages now, so that the last sync has little left to do.
+            # This starts the disk on the new pages, so that the last sync has little left to do. It also
+            # frees those already on disk, which are cheaper to use again than fresh ones.
             os.posix_fadvise(self.fileno(), 0, self._written, os.POSIX_FADV_DONTNEED)
             self._written_back = self._written
         return written
