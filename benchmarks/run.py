@@ -39,6 +39,12 @@ def piped(command, table):
     return ["bash", "-o", "pipefail", "-c", 'cat "$0" | "$@"', table, *rest]
 
 
+def warm(inputs):
+    """Every command finds its inputs in the page cache."""
+    files = [file for path in inputs for file in path.parent.glob(path.name)]
+    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+
+
 def digest(output, compared, header):
     command = [sys.executable, HERE / "digest.py", output, compared, *filter(None, [header])]
     return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
@@ -66,6 +72,7 @@ def compare(workload, folder, settings):
                     command = wikiflow_command(workload, inputs, output)
                 command = piped(command, inputs[0]) if workload.interface == "pipe" else command
                 name = peer.name if peer else "wikiflow"
+                warm(inputs)
                 runs[name].append(measure(command, env={**os.environ, **(peer.environment if peer else {})}))
                 compared = peer.compared if peer and peer.compared is not None else workload.compared
                 if compared and not repeat:
