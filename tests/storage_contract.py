@@ -41,7 +41,12 @@ class HelperContract:
         data = random.Random(1).randbytes(20 << 20)
         write(f"{place}/data", data)
         entry = hdfs.stat(f"{place}/data")
-        assert (entry.path, entry.name, entry.size, entry.is_folder) == (f"{place}/data", "data", len(data), False)
+        assert (entry.path, entry.name, entry.size, entry.is_folder) == (
+            f"{place}/data",
+            "data",
+            len(data),
+            False,
+        )
         with hdfs.open(f"{place}/data", "rb") as file:
             for start in (17 << 20, 3, len(data) - 5, len(data)):
                 file.seek(start)
@@ -69,7 +74,9 @@ class HelperContract:
         for name in odd:
             write(f"{place}/{name}", b"" if name == "empty" else name.encode())
         assert names(place) == odd
-        assert [read(f"{place}/{name}") for name in odd] == [name.replace("empty", "").encode() for name in odd]
+        assert [read(f"{place}/{name}") for name in odd] == [
+            name.replace("empty", "").encode() for name in odd
+        ]
         hdfs.rm(f"{place}/a*")
         assert names(place) == [name for name in odd if name != "a*"]
 
@@ -129,7 +136,9 @@ class RunContract:
     def test_a_failed_run_keeps_the_old_output(self, place):
         write(f"{place}/cut.xml.bz2", HISTORY.read_bytes()[:-2000])
         write(f"{place}/out.tsv", b"old")
-        done = wikiflow("run", "revisions", f"{place}/cut*", "-o", f"{place}/out.tsv", "--overwrite", status=1)
+        done = wikiflow(
+            "run", "revisions", f"{place}/cut*", "-o", f"{place}/out.tsv", "--overwrite", status=1
+        )
         assert f"{place}/cut.xml.bz2" in done.stderr
         assert (names(place), read(f"{place}/out.tsv")) == (["cut.xml.bz2", "out.tsv"], b"old")
 
