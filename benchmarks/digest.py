@@ -16,4 +16,4 @@ else:
     table = f"""read_csv('{path}', all_varchar=true, delim='{delimiter}', quote='"', {names})"""
 database = duckdb.connect()
 database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-print(*database.sql(f"SELECT count(*), sum(hash({expressions})) FROM {table}").fetchone())
+print(*database.sql(f"SELECT count(*), sum(hash({expressions})) FROM {table}").fetchall()[0])

@@ -40,9 +40,9 @@ def piped(command, table):
 
 
 def warm(inputs):
-    """Every command finds its inputs in the page cache."""
+    """Every command finds its inputs in the page cache. Pages read twice are the last to be dropped."""
     files = [file for path in inputs for file in path.parent.glob(path.name)]
-    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(["cat", *files, *files], stdout=subprocess.DEVNULL, check=True)
 
 
 def digest(output, compared, header):

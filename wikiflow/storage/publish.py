@@ -9,6 +9,7 @@ import select
 import shutil
 import stat
 import sys
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -110,19 +111,28 @@ class _Writer(io.FileIO):
         self._shown_name = shown_name
         self._regular = stat.S_ISREG(os.fstat(self.fileno()).st_mode)
         self._written = self._written_back = 0
+        self._writing_back = threading.Lock()
 
     def write(self, data: Any, /) -> int:
         with explaining_errors(self._shown_name):
             while (written := super().write(data)) is None:  # a full pipe that was set not to block
                 select.select([], [self], [])
         self._written += written
-        behind = self._written - self._written_back
-        if self._regular and behind >= WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk on the new pages, so that the last sync has little left to do. It also
-            # frees those already on disk, which are cheaper to use again than fresh ones.
-            os.posix_fadvise(self.fileno(), 0, self._written, os.POSIX_FADV_DONTNEED)
+        due = self._regular and self._written - self._written_back >= WRITE_BACK_BYTES
+        if due and hasattr(os, "posix_fadvise") and self._writing_back.acquire(blocking=False):
             self._written_back = self._written
+            threading.Thread(target=self._write_back, args=[os.dup(self.fileno())], daemon=True).start()
         return written
+
+    def _write_back(self, descriptor: int) -> None:
+        """Start the disk on the new pages, so that the last sync has little left to do. This may block.
+
+        It also frees the pages that are on disk already, which are cheaper to use again than fresh ones.
+        """
+        with suppress(OSError):
+            os.posix_fadvise(descriptor, 0, self._written_back, os.POSIX_FADV_DONTNEED)
+        os.close(descriptor)
+        self._writing_back.release()
 
 
 class _Stream(Output):
