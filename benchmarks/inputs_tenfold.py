@@ -3,6 +3,7 @@
 usage: inputs_tenfold.py SOURCE TARGET
 """
 
+import os
 import sys
 
 import numpy as np
@@ -28,6 +29,7 @@ def copy_log(source, out, copy):
 
 if __name__ == "__main__":
     source, target = sys.argv[1:]
-    with open(target, "wb") as out:
+    with open(f"{target}.unfinished", "wb") as out:
         for copy in range(10):
             (copy_log if source.endswith(".log") else copy_table)(source, out, copy)
+    os.rename(f"{target}.unfinished", target)

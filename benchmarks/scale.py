@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from measure import measure
-from run import HERE, WIKIFLOW, described
+from run import HERE, WIKIFLOW, described, warm
 from workloads import ROOT
 
 JOBS = {"intertime": "edits.tsv", "ipcount": "access.log", "tfidf": "docs.tsv"}
@@ -22,14 +22,17 @@ def main():
     print("| job | benchmark input | ten times as much | growth in time |\n|---|---|---|---|")
     for job in settings.jobs:
         subprocess.run([sys.executable, HERE / "inputs.py", folder, "1", JOBS[job]], check=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            command = [WIKIFLOW, "run", job, "-q", "--overwrite", "-o", Path(scratch, "out.tsv")]
-            small = [measure([*command, folder / JOBS[job]]) for _ in range(2)][-1]
-            tenfold = Path(scratch, JOBS[job])
+        tenfold = folder / f"tenfold-{JOBS[job]}"
+        if not tenfold.exists():
             subprocess.run(
                 [sys.executable, HERE / "inputs_tenfold.py", folder / JOBS[job], tenfold], check=True
             )
+        warm([folder / JOBS[job]])
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            command = [WIKIFLOW, "run", job, "-q", "--overwrite", "-o", Path(scratch, "out.tsv")]
+            small = measure([*command, folder / JOBS[job]])
             large = measure([*command, tenfold])
+        tenfold.unlink()
         growth = large.seconds / small.seconds
         print(f"| {job} | {described(small)} | {described(large)} | {growth:.1f}x |", flush=True)
 
