@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from wikiflow.core.errors import InputError, WikiflowError
+from wikiflow.core.errors import CancelledError, InputError
 
 RECORDS_READ = "records read"
 BAD_RECORDS = "bad records"
@@ -46,7 +46,7 @@ class Tally:
         self.default_max_bad = NO_BAD_RECORDS
         self.status = ""
         self.time_span: tuple[int, int] | None = None  # of all events read, in microseconds since 1970
-        self.cancelled = threading.Event()
+        self.first_failure: Exception | None = None  # the others may only be its echoes
         self._lock = threading.Lock()
 
     def add(self, counters: Mapping[str, int]) -> None:
@@ -57,6 +57,12 @@ class Tally:
         with self._lock:
             known = self.time_span or (earliest, latest)
             self.time_span = min(known[0], earliest), max(known[1], latest)
+
+    def cancel(self, failure: Exception) -> Exception:
+        """End the run's other threads. Returns the failure that came first."""
+        with self._lock:
+            self.first_failure = self.first_failure or failure
+            return self.first_failure
 
     def add_bad(self, number: int, examples: Iterable[str], default: BadLimit) -> None:
         with self._lock:
@@ -122,5 +128,5 @@ def report_bad(number: int, examples: Iterable[str], default: BadLimit = NO_BAD_
 
 def check_cancelled() -> None:
     """Long loops call this, so that a signal or another worker's failure ends them promptly."""
-    if current_tally().cancelled.is_set():
-        raise WikiflowError("the run was cancelled")
+    if current_tally().first_failure:
+        raise CancelledError

@@ -29,6 +29,13 @@ class UserCodeError(WikiflowError):
     """The user's own code raised. The message holds its traceback."""
 
 
+class CancelledError(WikiflowError):
+    """A signal came, or another thread failed."""
+
+    def __str__(self) -> str:
+        return "the run was cancelled"
+
+
 class OutputBusyError(WikiflowError):
     """Another run holds this output."""
 

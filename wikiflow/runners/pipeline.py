@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wikiflow.core.counters import check_cancelled, current_tally
+from wikiflow.core.errors import CancelledError
 
 Work = Callable[[], Iterable[Any]]
 Afterwork = Callable[[], None]
@@ -39,10 +40,6 @@ class _Ticket:
 
 
 _END = object()
-
-
-class _Stopped(Exception):
-    """Another thread failed."""
 
 
 def run_lanes(lanes: Sequence[Lane], workers: int) -> None:
@@ -82,10 +79,14 @@ class _Pipeline:
 
     def _fail(self, error: BaseException) -> None:
         with self._changed:
-            self._error = self._error or error
+            if self._error:
+                return
+            if isinstance(error, Exception):
+                error = current_tally().cancel(error)  # a pipeline that feeds this one may have failed first
+            elif not isinstance(error, GeneratorExit):
+                current_tally().cancel(CancelledError())
+            self._error = error
             self._changed.notify_all()
-        if not isinstance(self._error, GeneratorExit):
-            current_tally().cancelled.set()
 
     def _guarded_work(self) -> None:
         try:
@@ -160,5 +161,5 @@ class _Pipeline:
 
     def _check(self) -> None:
         if self._error:
-            raise _Stopped
+            raise CancelledError
         check_cancelled()
