@@ -8,7 +8,7 @@ import sys
 import duckdb
 
 path, expressions, *header = sys.argv[1:]
-if path.endswith((".parquet", ".jsonl")):
+if path.endswith((".parquet", ".jsonl", ".json")):
     table = f"(SELECT COLUMNS(*)::VARCHAR FROM '{path}')"
 else:
     names = f"names={header[0].split(',')}, header=false" if header else "header=true"

@@ -38,7 +38,17 @@ def write(path, scale):
         shape, _, rows = path.stem.removeprefix("visits-").rpartition("-")
         shapes.write_visits(rng, path, max(int(float(rows) * scale), 1000), shape)
         return
+    if name.startswith("people-"):
+        shapes.write_people(path, source(f"visits-{path.stem.removeprefix('people-')}-6e6.tsv"))
+        return
     {
+        "short-edits.tsv": lambda: targets.write_tsv(rng, path, int(2.8e6 * scale)),
+        "short-stub.xml": lambda: targets.write_stub(rng, path, int(2e5 * scale)),
+        "short-docs.tsv": lambda: targets.write_docs(rng, path, int(2e4 * scale)),
+        "cyrillic-docs.tsv": lambda: shapes.write_cyrillic(path, source("short-docs.tsv")),
+        "many-docs": lambda: shapes.write_texts(path, source("short-docs.tsv"), 5000),
+        "gaps.tsv": lambda: _write_intertimes(path, source("visits-plain-6e6.tsv")),
+        "gaps.parquet": lambda: _write_intertimes(path, source("visits-plain-6e6.tsv")),
         "edits.tsv": lambda: targets.write_tsv(rng, path, int(28e6 * scale)),
         "users.tsv": lambda: targets.write_users(rng, path, source("edits.tsv")),
         "named-edits.tsv": lambda: targets.write_text_keys(path, source("edits.tsv")),

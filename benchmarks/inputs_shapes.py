@@ -61,6 +61,30 @@ def write_many(folder, source, files, header):
         (folder / f"{number:04}{source.suffix}").write_bytes(top + b"".join(lines[n] for n in part))
 
 
+def write_people(path, visits_path):
+    """A row for each user of some visits."""
+    users = pl.read_csv(visits_path, separator="\t", columns=["user"]).unique(maintain_order=True)
+    number = pl.int_range(pl.len())
+    users.with_columns(name=pl.format("Person {}", number), cohort=2002 + number % 25).write_csv(
+        path, separator="\t"
+    )
+
+
+def write_cyrillic(path, docs_path):
+    """The same documents in another alphabet, with a capital for one of its letters."""
+    latin, cyrillic = "etaoinshrdlcumwfgypbvkéö", "етаоинсхрдлцуМшфгыпбвкэю"
+    text = pl.col("text").str.replace_many(list(latin), list(cyrillic))
+    pl.read_csv(docs_path, separator="\t").with_columns(text).write_csv(path, separator="\t")
+
+
+def write_texts(folder, docs_path, files):
+    """The documents' texts, a few to a file."""
+    texts = pl.read_csv(docs_path, separator="\t")["text"].to_list()
+    folder.mkdir()
+    for number in range(min(files, len(texts))):
+        (folder / f"{number:04}.txt").write_text(" ".join(texts[number::files]) + "\n", encoding="utf-8")
+
+
 def write_caddy_log(rng, path, rows):
     frame = visits(rng, rows)
     user = pl.col("user")

@@ -5,6 +5,7 @@ usage: peers.py NAME OUTPUT INPUT...          (no arguments lists the names)
 Each writes a complete result. DuckDB honours PEER_MEMORY (for example 512MB).
 """
 
+import glob
 import os
 import shutil
 import subprocess
@@ -12,8 +13,10 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 
 PEERS = {}
+ISO = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def peer(function):
@@ -64,7 +67,7 @@ def intertime_polars(output, edits):
         .sort(user, time)
         .with_columns(intertime=time.diff().dt.total_seconds())
         .filter(user == user.shift())
-        .sink_csv(output, separator="\t", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        .sink_csv(output, separator="\t", datetime_format=ISO)
     )
 
 
@@ -147,6 +150,41 @@ def reverts_mwreverts(output, dump):
 
 
 @peer
+def revisions_lxml(output, dump):
+    import csv
+
+    from lxml import etree
+
+    def by_name(element):
+        return {child.tag.rpartition("}")[2]: child for child in element}
+
+    def texts(element):
+        return {child.tag.rpartition("}")[2]: child.text for child in element}
+
+    names = "wiki page_id namespace title rev_id parent_id timestamp user_id user_text user_kind minor bytes sha1 comment"
+    with open(output, "w", encoding="utf-8", newline="") as out:
+        rows = csv.writer(out, delimiter="\t", lineterminator="\n")
+        rows.writerow(names.split())
+        for _, element in etree.iterparse(open_dump(dump), tag=("{*}dbname", "{*}page"), huge_tree=True):
+            if element.tag.endswith("dbname"):
+                wiki = element.text
+                continue
+            page = texts(element)
+            for revision in element.iterchildren("{*}revision"):
+                parts = by_name(revision)
+                who = texts(parts["contributor"])
+                rev_id, parent, time, sha1, comment = (
+                    parts[name].text if name in parts else None
+                    for name in ("id", "parentid", "timestamp", "sha1", "comment")
+                )
+                user = (None, who["ip"], "ip") if "ip" in who else (who["id"], who["username"], "account")
+                minor, size = "true" if "minor" in parts else "false", parts["text"].get("bytes")
+                where = wiki, page["id"], page["ns"], page["title"]
+                rows.writerow((*where, rev_id, parent, time, *user, minor, size, sha1, comment))
+            element.clear()
+
+
+@peer
 def sessions_duckdb(output, edits):
     duck(
         f"""WITH events AS (FROM read_csv('{edits}', delim='\t', header=true, columns={{user_id: BIGINT, t: TIMESTAMP}}, timestampformat='%Y%m%d%H%M%S')),
@@ -155,6 +193,49 @@ def sessions_duckdb(output, edits):
              SELECT user_id, session, min(t) AS start, max(t) AS "end", count(*) AS events, date_diff('second', min(t), max(t)) AS duration
              FROM numbered GROUP BY user_id, session""",
         output,
+    )
+
+
+@peer
+def sessions_any_duckdb(output, table):
+    duck(
+        f"""WITH events AS (FROM read_csv('{table}', types={{timestamp: TIMESTAMP}}) SELECT user, timestamp AS t),
+             marked AS (SELECT *, coalesce(t - lag(t) OVER (PARTITION BY user ORDER BY t) >= INTERVAL 1 HOUR, false) AS new FROM events),
+             numbered AS (SELECT *, sum(new::INT) OVER (PARTITION BY user ORDER BY t) AS session FROM marked)
+             SELECT user, session, min(t) AS start, max(t) AS "end", count(*) AS events, date_diff('second', min(t), max(t)) AS duration
+             FROM numbered GROUP BY user, session""",
+        output,
+    )
+
+
+@peer
+def sessions_any_polars(output, table):
+    import polars as pl
+
+    user, time, row = pl.col("user"), pl.col("timestamp"), pl.col("row")
+    new_user = user.ne_missing(user.shift())
+    first = new_user | (time.diff().dt.total_seconds() >= 3600)
+    number = pl.int_range(pl.len())
+    (
+        pl.scan_csv(table, separator="\t")
+        .with_columns(time.str.to_datetime(ISO, cache=False))
+        .sort(user, time)
+        .select(
+            user.filter(first),
+            start=time.filter(first),
+            end=time.filter(first.shift(-1, fill_value=True)),
+            row=number.filter(first),
+            rows=pl.len(),
+        )
+        .select(
+            user,
+            "start",
+            "end",
+            session=number - pl.when(new_user).then(number).forward_fill(),
+            events=row.shift(-1).fill_null(pl.col("rows")) - row,
+            duration=(pl.col("end") - pl.col("start")).dt.total_seconds(),
+        )
+        .sink_csv(output, separator="\t", datetime_format=ISO)
     )
 
 
@@ -219,7 +300,7 @@ def intertime_any_polars(output, table, key):
     else:
         events = pl.scan_csv(table, separator="," if ".csv" in table else "\t")
     if not table.endswith(".parquet"):
-        events = events.with_columns(time.str.to_datetime("%Y-%m-%dT%H:%M:%SZ", cache=False))
+        events = events.with_columns(time.str.to_datetime(ISO, cache=False))
     gaps = (
         events.select(key, time)
         .sort(key, time)
@@ -232,7 +313,7 @@ def intertime_any_polars(output, table, key):
     return gaps.sink_csv(
         output,
         separator="," if ".csv" in output else "\t",
-        datetime_format="%Y-%m-%dT%H:%M:%SZ",
+        datetime_format=ISO,
         compression=compression,
     )
 
@@ -240,6 +321,72 @@ def intertime_any_polars(output, table, key):
 @peer
 def sample_shuf(output, table):
     shell('(head -1 "$1"; shuf -n 100000 "$1") > "$2"', table, output)
+
+
+@peer
+def sample_per_duckdb(output, table):
+    rows = f"SELECT *, random() AS lot FROM read_csv('{table}', delim='\t', types={{timestamp: VARCHAR}})"
+    lucky = "row_number() OVER (PARTITION BY user ORDER BY lot) <= 3"
+    duck(f"SELECT * EXCLUDE (lot) FROM ({rows}) QUALIFY {lucky}", output)
+
+
+@peer
+def sample_per_polars(output, table):
+    import polars as pl
+
+    lucky = pl.int_range(pl.len()).shuffle().over("user") < 3
+    pl.scan_csv(table, separator="\t").filter(lucky).sink_csv(output, separator="\t")
+
+
+@peer
+def cat_duckdb(output, table):
+    duck(f"FROM '{table}'", output)
+
+
+@peer
+def cat_polars(output, table):
+    import polars as pl
+
+    pl.scan_parquet(table).sink_csv(output, separator="\t", datetime_format=ISO)
+
+
+def fitted_gaps(table):
+    """The positive gaps' logarithms, the number of zeros, and a mixture fitted to a sample."""
+    import numpy as np
+    import polars as pl
+    from sklearn.mixture import GaussianMixture
+
+    gaps = pl.read_csv(table, separator="\t", columns=["intertime"]).to_series().to_numpy()
+    logs = np.log2(gaps[gaps > 0], dtype=np.float32)
+    sample = np.random.default_rng(0).choice(logs, 50_000)
+    return logs, gaps.size - logs.size, GaussianMixture(2, random_state=0).fit(sample[:, None])
+
+
+@peer
+def fit_sklearn(output, table):
+    import json
+
+    logs, zeros, mixture = fitted_gaps(table)
+    with open(output, "w") as out:
+        json.dump({"gaps": logs.size, "zero_gaps": zeros, "means": mixture.means_.ravel().tolist()}, out)
+
+
+@peer
+def plot_matplotlib(output, table):
+    import numpy as np
+    from matplotlib.figure import Figure
+
+    logs, _, mixture = fitted_gaps(table)
+    heights, edges = np.histogram(logs, 120, (0, 30), density=True)
+    axes = Figure().subplots()
+    axes.stairs(heights, edges, fill=True)
+    axes.plot(edges, np.exp(mixture.score_samples(edges[:, None])))
+    axes.figure.savefig(output, dpi=150)
+
+
+@peer
+def stream_sort(output, table, reducer):
+    shell(f'sort -S 400M -k1,1n -k2,2n "$1" | {reducer} > "$2"', table, output)
 
 
 @peer
@@ -310,10 +457,10 @@ def join_duckdb(output, edits, users, key="user_id"):
 
 
 @peer
-def join_polars(output, edits, users):
+def join_polars(output, edits, users, key="user_id"):
     import polars as pl
 
-    pl.scan_csv(edits, separator="\t").join(pl.scan_csv(users, separator="\t"), on="user_id").sink_csv(
+    pl.scan_csv(edits, separator="\t").join(pl.scan_csv(users, separator="\t"), on=key).sink_csv(
         output, separator="\t"
     )
 
@@ -334,9 +481,13 @@ def tfidf_duckdb(output, docs):
 def tfidf_polars(output, docs):
     import polars as pl
 
+    if docs.endswith(".txt"):
+        texts = {path.name: path.read_text("utf-8").strip() for path in map(Path, glob.glob(docs))}
+        table = pl.LazyFrame({"doc": list(texts), "text": list(texts.values())})
+    else:
+        table = pl.scan_csv(docs, separator="\t", quote_char=None)
     counts = (
-        pl.scan_csv(docs, separator="\t", quote_char=None)
-        .select("doc", term=pl.col("text").str.to_lowercase().str.split(" "))
+        table.select("doc", term=pl.col("text").str.to_lowercase().str.split(" "))
         .with_columns(size=pl.col("term").list.len())
         .explode("term")
         .group_by("doc", "size", "term")
@@ -375,10 +526,11 @@ def wordcount_loop(output, docs):
             yield word, 1
 
     counts = {}
-    with open(docs, encoding="utf-8") as lines:
-        for number, line in enumerate(lines):
-            for word, n in mapper(number, line):
-                counts[word] = counts.get(word, 0) + n
+    for path in glob.glob(docs):
+        with open(path, encoding="utf-8") as lines:
+            for number, line in enumerate(lines):
+                for word, n in mapper(number, line):
+                    counts[word] = counts.get(word, 0) + n
     with open(output, "w", encoding="utf-8") as out:
         out.writelines(f"{word}\t{n}\n" for word, n in sorted(counts.items()))
 

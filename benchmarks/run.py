@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ WIKIFLOW = Path(sys.executable).with_name("wikiflow")
 
 
 def wikiflow_command(workload, inputs, output):
-    words = workload.command.split()
+    words = shlex.split(workload.command)
     if workload.interface == "python":
         return [
             sys.executable,
@@ -31,6 +32,8 @@ def wikiflow_command(workload, inputs, output):
         config = output.with_name("job.yaml")
         config.write_text(json.dumps({"input": list(map(str, inputs)), "output": str(output)}))
         return [WIKIFLOW, *words, "-q", "-c", config]
+    if workload.interface == "stdout":
+        return ["bash", "-c", 'exec "$@" > "$0"', output, WIKIFLOW, *words, "-q", *inputs]
     return [WIKIFLOW, *words, "-q", *inputs, "-o", output]
 
 

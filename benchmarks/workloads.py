@@ -1,5 +1,6 @@
 """What is measured, beside which peers, and how their results are compared."""
 
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Workload:
     target: float = 1.0  # times as fast as the fastest peer
     output: str = "out.tsv"
     header: str | None = None
-    interface: str = "command"  # or "pipe", "yaml", "python"
+    interface: str = "command"  # or "pipe", "stdout", "yaml", "python"
 
 
 GAPS = "timestamp::TIMESTAMP, intertime"
@@ -45,10 +46,12 @@ _MRJOB = Peer(
 _SCORES = "term, doc, round(tfidf::DOUBLE * 1e6 + 0.123456)"
 
 
-def _words(name, program, peer, target):
-    return Workload(
-        name, f"run {ROOT / program}", ("docs.tsv",), (peer,), "word, count", target, header="word,count"
-    )
+_SESSIONS = 'session, start::TIMESTAMP, "end"::TIMESTAMP, events, duration'
+
+
+def _words(name, program, peer, target, docs="docs.tsv"):
+    command = shlex.join(["run", str(ROOT / program)])
+    return Workload(name, command, (docs,), (peer,), "word, count", target, header="word,count")
 
 
 TARGETS = [
@@ -61,7 +64,7 @@ TARGETS = [
     Workload("intertime, mediawiki_history", "run intertime", ("mediawiki-history.tsv",), (Peer("intertime_history_duckdb"),), f"user_id, rev_id, {BY_NAME}", 2),
     Workload("intertime, mediawiki_history, bz2", "run intertime", ("monthly-history.tsv.bz2",), (Peer("intertime_history_duckdb"),), f"user_id, rev_id, {BY_NAME}", 2),
     Workload("intertime, Parquet", "run intertime", ("edits.parquet",), (Peer("intertime_any_duckdb", ("user_id",)),), BY_ID, 2),
-    Workload("sessions, edits.tsv", "run sessions", ("edits.tsv",), (Peer("sessions_duckdb"),), 'user_id, session, start::TIMESTAMP, "end"::TIMESTAMP, events, duration', 2),
+    Workload("sessions, edits.tsv", "run sessions", ("edits.tsv",), (Peer("sessions_duckdb"),), f"user_id, {_SESSIONS}", 2),
     Workload("reverts, stub.xml.gz", "run reverts", ("reverted-stub.xml.gz",), (Peer("reverts_mwreverts", slow=True),), "rev_id, reverted_to, reverted", 100),
     Workload("ipcount, access.log", "run ipcount", ("access.log",), (Peer("ipcount_polars"), Peer("ipcount_duckdb"), Peer("ipcount_awk", header="ip,count", slow=True)), "ip, count", 2),
     Workload("ipcount, access.log.gz", "run ipcount", ("access.log.gz",), (Peer("ipcount_polars"), Peer("ipcount_duckdb")), "ip, count", 1.3),
@@ -79,6 +82,23 @@ def _shape(name, table="visits-plain-6e6.tsv", polars=True, **more):
     peers = [Peer("intertime_any_duckdb", ("user",)), Peer("intertime_any_polars", ("user",))][: 1 + polars]
     return Workload(name, "run intertime", (table,), tuple(peers), f"user, {GAPS}", **more)
 
+
+def _sessions(name, table):
+    peers = Peer("sessions_any_duckdb"), Peer("sessions_any_polars")
+    return Workload(f"sessions, {name}", "run sessions", (table,), peers, f"user, {_SESSIONS}")
+
+
+def _join(name, *tables):
+    peers = Peer("join_polars", ("user",)), Peer("join_duckdb", ("user",))
+    compared = "user, timestamp::TIMESTAMP, name, cohort"
+    return Workload(f"join, {name}", "run join --on user", tables, peers, compared)
+
+
+_PAIRING = """mawk '$1 == user {print $0 "\\t" time} {user = $1; time = $2}'"""
+_STREAM = (
+    f"stream --key-fields 2 --partition-by=-k1,1n --sort-by='-k1,1n -k2,2n' --reducer {shlex.quote(_PAIRING)}"
+)
+_REVISIONS = "wiki, page_id, namespace, title, rev_id, parent_id, timestamp, user_id, user_text, user_kind, minor, bytes, sha1, comment"
 
 SHAPES = [
     _shape("1,000 rows", "visits-plain-1e3.tsv"),
@@ -99,6 +119,20 @@ SHAPES = [
     _shape("reversed input", "visits-reversed-6e6.tsv"),
     Workload("ipcount, 5,000 files", "run ipcount", ("many-logs/*.log",), (Peer("ipcount_polars"), Peer("ipcount_duckdb")), "ip, count"),
     Workload("ipcount, JSON lines with IPv6", "run ipcount", ("caddy.jsonl",), (Peer("ipcount_json_duckdb"),), "ip, count"),
+    _sessions("non-Latin keys", "visits-non-latin-6e6.tsv"),
+    _sessions("one key with half the rows", "visits-one-key-6e6.tsv"),
+    _join("non-Latin keys", "visits-non-latin-6e6.tsv", "people-non-latin.tsv"),
+    _join("one key with half the rows", "visits-one-key-6e6.tsv", "people-one-key.tsv"),
+    _join("5,000 files", "many-tables/*.tsv", "people-plain.tsv"),
+    Workload("tfidf, Cyrillic text", "run tfidf", ("cyrillic-docs.tsv",), (Peer("tfidf_polars"),), _SCORES),
+    Workload("tfidf, 5,000 files", "run tfidf", ("many-docs/*.txt",), (Peer("tfidf_polars"),), _SCORES),
+    _words("word count, 5,000 files", "examples/wordcount.py", _LOOP, 1, "many-docs/*.txt"),
+    Workload("revisions", "run revisions", ("short-stub.xml",), (Peer("revisions_lxml"),), _REVISIONS),
+    Workload("cat, Parquet", "cat", ("gaps.parquet",), (Peer("cat_polars"), Peer("cat_duckdb")), f"user, {GAPS}", interface="stdout"),
+    Workload("sample --per", "sample -n 3 --per user", ("gaps.tsv",), (Peer("sample_per_polars"), Peer("sample_per_duckdb")), "user"),
+    Workload("fit", "fit --components 2 --json", ("intertimes.tsv",), (Peer("fit_sklearn"),), "gaps, zero_gaps", output="out.json", interface="stdout"),
+    Workload("plot", "plot --components 2", ("intertimes.tsv",), (Peer("plot_matplotlib"),), "", output="out.png"),
+    Workload("stream, numeric key fields", _STREAM, ("short-edits.tsv",), (Peer("stream_sort", (_PAIRING,), header="user,t,previous"),), "user, t, previous", header="user,t,previous"),
 ]  # fmt: skip
 
 SUITES = {"targets": TARGETS, "shapes": SHAPES}
