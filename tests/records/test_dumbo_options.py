@@ -1,9 +1,15 @@
 """Dumbo's less usual options, and programs that launch more than once."""
 
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import counters, wikiflow
+
+from wikiflow.core.errors import UsageError
+from wikiflow.core.records.script import Script
 
 PARSERS = """
 class Pairs:
@@ -68,16 +74,47 @@ def test_raw_output_and_a_flag_that_says_true(write):
     assert wikiflow("start", "prog.py", "in.txt", "-addpath", "true").stdout.startswith("in.txt\t0\ta\n")
 
 
+FUNCTIONS = "import sys, time\ndef first(): wikiflow.run(mapper)\ndef second(): wikiflow.run(mapper)\n"
+
+
 @pytest.mark.parametrize(
-    ("command", "launches", "status"),
+    ("code", "line"),
     [
-        ("run", "wikiflow.run(mapper)\nwikiflow.run(mapper)", 2),
-        ("start", "for _ in 1, 2:\n    wikiflow.run(mapper)", 2),
-        ("run", "if mapper:\n    wikiflow.run(mapper)\nelse:\n    wikiflow.run(None)", 0),
+        ("wikiflow.run(mapper)\nwikiflow.run(mapper)", 2),
+        ("for _ in 1, 2:\n    wikiflow.run(mapper)", 1),
+        ("first()\nsecond()", 2),
+        ("first(); second()", 1),
+        ("first() or second()", 1),
+        ("[launch() for launch in (first, second)]", 1),
+        ("if mapper:\n    first()\nif mapper:\n    second()", 4),
+        ("def both():\n    if mapper:\n        first()\n    second()\nboth()", 4),
+        ("try:\n    first()\nfinally:\n    second()", 4),
+        ("first()\nprint(second())", 2),
+        ("first()\nimport another_program", 2),
+        ("first()\nopen('report', 'w')", 2),
+        ("if mapper:\n    first()\nelif sys:\n    second()\nelse:\n    second()", None),
+        ("first() if mapper else second()", None),
+        ("match 1:\n    case 1: first()\n    case 2: second()", None),
+        ("def one():\n    if mapper:\n        return first()\n    second()\nsys.exit(one())", None),
+        ("if mapper:\n    first()\n    sys.exit()\nsecond()", None),
+        ("try:\n    first()\nexcept OSError:\n    second()", None),
+        ("(wikiflow\n  .run(mapper))\nprint('done', time.time())\ndef unused(): second()", None),
     ],
 )
-def test_a_second_launch_is_not_skipped_silently(write, command, launches, status):
+def test_what_follows_a_launch_is_not_skipped_silently(write, code, line):
+    script = Script.at(Path(write("prog.py", ECHO + FUNCTIONS + code)))
+    if line:
+        with pytest.raises(UsageError, match=f"prog.py, line {line + 5}: the program goes on"):
+            script.definition()
+    else:
+        assert len(script.definition().job().iterations) == 1
+
+
+@pytest.mark.parametrize("command", ["run", "start"])
+def test_launches_in_another_module_are_refused_and_python_runs_them(write, command):
     write("in.txt", "a\n")
-    write("prog.py", ECHO + launches)
-    done = wikiflow(command, "prog.py", "in.txt", status=status)
-    assert ("launches again" in done.stderr, done.stdout) == ((True, "") if status else (False, "0\ta\n"))
+    write("stages.py", ECHO + FUNCTIONS + "def both():\n    first()\n    second()")
+    write("prog.py", "import stages\nstages.both()")
+    done = wikiflow(command, "prog.py", "in.txt", status=2)
+    assert ("stages.py, line 8: the program goes on" in done.stderr, done.stdout) == (True, "")
+    assert subprocess.check_output([sys.executable, "prog.py", "-input", "in.txt"]) == b"0\ta\n" * 2

@@ -7,10 +7,9 @@ import ast
 import linecache
 import symtable
 import sys
-import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from importlib.util import decode_source
@@ -19,6 +18,7 @@ from typing import Any
 
 from wikiflow.core.errors import UsageError, user_code
 from wikiflow.core.printing import printing_to_stderr
+from wikiflow.core.records.afterwards import work_after
 from wikiflow.core.records.context import Error
 from wikiflow.core.records.job import Job
 
@@ -54,18 +54,25 @@ class _Found(BaseException):
     """Ends the program at its launch. No `except Exception` stops it."""
 
 
-# How many of the program's launches to pass over, while it is run to find one.
-_to_skip: ContextVar[list[int] | None] = ContextVar("to_skip", default=None)
+@dataclass
+class _Search:
+    to_skip: int  # how many of the program's launches to pass over
+    found: _Found | None = None
+
+
+_search: ContextVar[_Search | None] = ContextVar("search", default=None)
 
 
 def intercepted(definition: Definition) -> bool:
     """Whether the program is only being read, so that it must not launch anything."""
-    if (remaining := _to_skip.get()) is None:
+    if (search := _search.get()) is None:
         return False
-    if not remaining[0]:
-        raise _Found(definition)
-    remaining[0] -= 1
-    return True
+    if search.to_skip:
+        search.to_skip -= 1
+        return True
+    found = _Found(definition)
+    search.found = search.found or found  # a `finally` may launch again
+    raise found
 
 
 @dataclass(frozen=True)
@@ -90,12 +97,13 @@ class Script:
         return "build" in names and not (_called(tree) - own) & _LAUNCHES
 
     def definition(self) -> Definition:
-        """The program is stopped at its launch, so one that would go on to another is refused."""
-        definition, lines = self._find()
-        if _launches_again(self._tree(), lines):
+        """The program is stopped at its launch, so one that has more to do is refused."""
+        definition, launch = self._find()
+        if place := work_after(launch):
             raise UsageError(
-                f"{self.path} launches again after line {lines[-1]}, and only its first job would be run. "
-                "Make them steps of one job, with main(runner) and job.additer, or launch it with `python`."
+                f"{place}: the program goes on after a launch, and this part would not be run. Make several "
+                "launches the steps of one job, with main(runner) and job.additer, or branches of one "
+                f"`if`. Or run the whole file: python {self.path} -input INPUT"
             )
         return definition
 
@@ -103,20 +111,17 @@ class Script:
         with user_code(self.path):
             return ast.parse(self.source, self.path)
 
-    def _find(self) -> tuple[Definition, list[int]]:
-        """The launch, and the program's lines that were under way at it, the innermost last."""
-        token = _to_skip.set([self.launch])
+    def _find(self) -> tuple[Definition, types.TracebackType | None]:
+        """The launch, and the calls that were under way at it."""
+        token = _search.set(search := _Search(self.launch))
         try:
-            with self._as_main() as names, user_code(self.path), printing_to_stderr():
+            with self._as_main() as names, suppress(_Found), user_code(self.path), printing_to_stderr():
                 self._execute(names)
                 _launch_pydoop_module(names)
-        except _Found as found:
-            definition: Definition = found.args[0]
-            frames = traceback.walk_tb(found.__traceback__)
-            lines = [line for frame, line in frames if frame.f_code.co_filename == self.path]
-            return replace(definition, script=self, doc=names.get("__doc__")), lines
         finally:
-            _to_skip.reset(token)
+            _search.reset(token)
+        if found := search.found:
+            return replace(found.args[0], script=self, doc=names.get("__doc__")), found.__traceback__
         raise UsageError(
             f"{self.path} neither calls wikiflow.run or wikiflow.main, nor has a function "
             "build(flow, inputs, options). See docs/writing-jobs.md."
@@ -149,22 +154,6 @@ class Script:
                 # Pickles of the program's own classes look for them there.
                 if isinstance(value, type) and value.__module__ == "__main__":
                     vars(host).setdefault(name, value)
-
-
-def _launches_again(tree: ast.Module, lines: Sequence[int]) -> bool:
-    """Whether the launch on these lines is in a loop, or a later statement of its block is a launch too."""
-    blocks = [getattr(node, part, None) for node in ast.walk(tree) for part in ("body", "orelse")]
-    for block in (block for block in blocks if isinstance(block, list)):
-        for place, statement in enumerate(block):
-            if not any(statement.lineno <= line <= statement.end_lineno for line in lines):
-                continue
-            if isinstance(statement, ast.For | ast.While):
-                return True
-            if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-                launches = {ast.unparse(statement.value.func), "wikiflow.run", "wikiflow.main"}
-                if any(launches & _called(later) for later in block[place + 1 :]):
-                    return True
-    return False
 
 
 def _called(code: ast.AST) -> set[str]:
