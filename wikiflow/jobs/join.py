@@ -18,6 +18,7 @@ from wikiflow.core.matching import How
 from wikiflow.core.options import option
 from wikiflow.core.source import Source
 from wikiflow.core.step import Flow, Step
+from wikiflow.formats.ids import Column, as_whole_numbers, spelled_both_ways
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import Reader
 
@@ -44,13 +45,21 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     timed = [(a, b) for a, b in keys if pl.Datetime in (left_file.schema[a], right_file.schema[b])]
     left_times, right_times = ({pair[side] for pair in timed} for side in (0, 1))
     left_keys, right_keys = zip(*keys, strict=True)
-    sides = _side(left, left_keys, left_times), _side(right, right_keys, right_times)
+    mixed = [(a, b) for a, b in keys if spelled_both_ways([*_columns(left, a), *_columns(right, b)])]
+    sides = (
+        as_whole_numbers(_side(left, left_keys, left_times), [a for a, _ in mixed]),
+        as_whole_numbers(_side(right, right_keys, right_times), [b for _, b in mixed]),
+    )
     return join(flow, *sides, keys, options.how)
 
 
 def _side(inputs: Inputs, keys: Sequence[str], times: set[str]) -> Source:
     """An empty file has no header, so it has just the keys."""
     return inputs.source(*(() if inputs.readers[0].schema else keys), times=times)
+
+
+def _columns(inputs: Inputs, key: str) -> list[Column]:
+    return [(reader, reader.column(key)) for reader in inputs.readers if reader.schema]
 
 
 def _listed(text: str, left: Reader) -> list[str]:

@@ -59,10 +59,10 @@ class TextTable(Reader):
             place, style = places[selected.column], None
             if selected.as_time:
                 where = f"{self.name}, column {selected.column!r}"
-                style = choose_style(where, self.first_values(place), self._peek(place), self._options)
+                style = choose_style(where, self.first_values(place), self.peek(place), self._options)
             yield Field(name, place, style)
 
-    def _peek(self, place: int) -> Iterator[pl.Series]:
+    def peek(self, place: int) -> Iterator[pl.Series]:
         """A look ahead at one column, counting nothing. Of a pipe, only the head can be read twice."""
         parser = self.parser((Field("text", place),), peeking=True)
         texts: Iterable[Text] = itertools.starmap(Text.of, self._part(parser).blocks(_PEEK_BYTES))

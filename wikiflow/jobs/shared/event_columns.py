@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.source import Source
+from wikiflow.formats.ids import Column, as_whole_numbers, spelled_both_ways
 from wikiflow.formats.inputs import source_of
 from wikiflow.formats.reader import Reader, Select
 
 # None of these is likelier than another: `date` may be just the day of `ts`, and `time` a duration.
 _VAGUE_TIMES = ("datetime", "time", "date", "ts", "created_at")
+_ID_ROLES = ("user_id", "user_text", "page_id", "rev_id")  # a column `user` often holds ids
 
 # The usual names of each role, the likeliest first. Letter case and spacing don't matter.
 USUAL_NAMES = {
@@ -49,6 +51,7 @@ class EventColumns:
 
     readers: Sequence[Reader]
     wanted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ids: set[str] = field(default_factory=set)  # those of them that are compared between inputs
 
     def has(self, role: str) -> bool:
         """Whether every input has it."""
@@ -69,6 +72,8 @@ class EventColumns:
                 _require_one_time(reader)
         name = next(filter(self.readers[0].find_column, names), role) if keep_name else role
         self.wanted.setdefault(name, names)
+        if role in _ID_ROLES:
+            self.ids.add(name)
         return name
 
     def named(self, column: str, name: str | None = None) -> str:
@@ -78,7 +83,12 @@ class EventColumns:
         return name or column
 
     def source(self) -> Source:
-        return source_of(self.readers, self._select)
+        mixed = [name for name in sorted(self.ids) if spelled_both_ways(self._columns(name))]
+        return as_whole_numbers(source_of(self.readers, self._select), mixed)
+
+    def _columns(self, name: str) -> list[Column]:
+        found = ((reader, reader.find_column(*self.wanted[name])) for reader in self.readers)
+        return [(reader, column) for reader, column in found if column and column in reader.schema]
 
     def _select(self, reader: Reader) -> Mapping[str, Select]:
         # An empty file has no header, so it has whatever is asked of it.

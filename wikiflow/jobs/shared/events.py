@@ -92,6 +92,7 @@ def _find_keys(columns: EventColumns, options: EventOptions) -> Keys:
     like_dump = all(map(columns.has, ("wiki", "user_id", "user_text")))
     if options.key:
         chosen = [columns.named(name) for name in options.key]
+        columns.ids.update(chosen)
         unnamed_wiki = like_dump and "wiki" not in map(plain_name, chosen)
         shown = list(dict.fromkeys([columns.usual("wiki"), *chosen] if unnamed_wiki else chosen))
         ids = [name for name in chosen if plain_name(name) in _USER_ID_NAMES]

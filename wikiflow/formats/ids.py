@@ -1,0 +1,64 @@
+"""Ids that pandas saved as floats. Once a column lacks one value, it writes each `12` as `12.0`."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import polars as pl
+
+from wikiflow.core.source import Concatenation, Converted, Source
+from wikiflow.formats.reader import Reader
+from wikiflow.formats.tables.text_table import TextTable
+
+_FEW_FILES = 8  # of more, only those whose first rows give cause are looked into
+_PEEKED_BLOCKS = 4
+
+Column = tuple[Reader, str]
+
+
+def spelled_both_ways(columns: Sequence[Column]) -> bool:
+    """Whether one file has a key as `12.0` throughout, and another as `12`, so that they would never meet."""
+    if len(columns) < 2 or not any(reader.schema[name] == pl.String for reader, name in columns):
+        return False
+    suspects = columns if len(columns) <= _FEW_FILES else filter(_may_have_floats, columns)
+    return any(map(_has_floats, suspects)) and any(map(_has_integers, columns))
+
+
+def as_whole_numbers(source: Source, names: Sequence[str]) -> Source:
+    """With these columns as text, and `12.0` as `12`."""
+    schema = source.known_schema or {}
+    if not (names := [name for name in names if not schema[name].is_integer()]):
+        return source
+    converted = Converted(source, partial(_without_point, names=names))
+    return Concatenation([converted], {**schema, **dict.fromkeys(names, pl.String())})
+
+
+def _without_point(batch: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return batch.with_columns(pl.col(names).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "${1}"))
+
+
+def _may_have_floats(column: Column) -> bool:
+    reader, name = column
+    if not isinstance(reader, TextTable):
+        return True
+    first = list(reader.first_values(list(reader.schema).index(name)))
+    return not any(first) or any(value.rstrip().endswith(".0") for value in first)
+
+
+def _has_floats(column: Column) -> bool:
+    return column[0].schema[column[1]].is_float() or _begins_with_only(r"^-?[0-9]+\.0$", *column)
+
+
+def _has_integers(column: Column) -> bool:
+    return column[0].schema[column[1]].is_integer() or _begins_with_only(r"^-?[0-9]+$", *column)
+
+
+def _begins_with_only(pattern: str, reader: Reader, name: str) -> bool:
+    values = next((values for values in _first_blocks(reader, name) if len(values)), None)
+    return values is not None and bool(values.str.contains(pattern).all())
+
+
+def _first_blocks(reader: Reader, name: str) -> Iterator[pl.Series]:
+    if isinstance(reader, TextTable):
+        for texts in islice(reader.peek(list(reader.schema).index(name)), _PEEKED_BLOCKS):
+            yield texts.filter(~texts.is_in(["", "NA", "NULL", "\\N"]))
