@@ -2,7 +2,7 @@
 #ifndef WIKIFLOW_DUMP_VALUES_H
 #define WIKIFLOW_DUMP_VALUES_H
 
-#include "../logs/times.h"
+#include "../times.h"
 #include "xml.h"
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
@@ -14,18 +14,13 @@ static inline bool word_has(uint64_t word, uint8_t c) {
 
 static inline bool is_utf8(const uint8_t *at, const uint8_t *end) {
     while (at < end) {
-        if (end - at >= 8 && !(load64(at) & EACH_BYTE * 0x80)) {
-            at += 8;
-            continue;
+        if (end - at >= 8 && !(load64(at) & EACH_BYTE * 0x80)) at += 8;
+        else if (*at < 0x80) at++;
+        else {
+            size_t size = utf8_size(at, end);
+            if (!size) return false;
+            at += size;
         }
-        uint8_t lead = *at++;
-        if (lead < 0x80) continue;
-        int more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-        uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-        uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-        if (lead < 0xC2 || lead > 0xF4 || end - at < more || *at < low || *at > high) return false;
-        while (more--)
-            if ((*at++ & 0xC0) != 0x80) return false;
     }
     return true;
 }

@@ -2,11 +2,7 @@
 #ifndef WIKIFLOW_DUMP_XML_H
 #define WIKIFLOW_DUMP_XML_H
 
-#include "../logs/span.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "../span.h"
 
 #define INLINE static inline __attribute__((always_inline))
 

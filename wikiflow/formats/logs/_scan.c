@@ -26,15 +26,6 @@ typedef struct {
     size_t outcomes[OUTCOMES], newlines, nul_bytes, fractional;
 } Scan;
 
-static size_t utf8_size(const uint8_t *at, const uint8_t *end) {
-    size_t size = *at < 0xC2 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : *at < 0xF5 ? 4 : 0;
-    if (!size || (size_t)(end - at) < size) return 0;
-    uint8_t low = *at == 0xE0 ? 0xA0 : *at == 0xF0 ? 0x90 : 0x80, high = *at == 0xED ? 0x9F : *at == 0xF4 ? 0x8F : 0xBF;
-    for (size_t i = 1; i < size; i++, low = 0x80, high = 0xBF)
-        if (at[i] < low || at[i] > high) return 0;
-    return size;
-}
-
 /* Control characters and bytes that are not UTF-8 become \xhh, as Apache writes them. */
 static void add_escaped(Column *column, Span text) {
     uint8_t *room = column_begin_text(column, 4 * span_size(text)), *out = room;

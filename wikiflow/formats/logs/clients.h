@@ -4,7 +4,7 @@
 
 #include <arpa/inet.h>
 
-#include "span.h"
+#include "../span.h"
 
 enum { MAX_HOST_BYTES = 253, MAX_LABEL_BYTES = 63 };
 

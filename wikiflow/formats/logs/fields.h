@@ -2,7 +2,7 @@
 #ifndef WIKIFLOW_LOGS_FIELDS_H
 #define WIKIFLOW_LOGS_FIELDS_H
 
-#include "times.h"
+#include "../times.h"
 
 typedef enum {
     UNUSED, CLIENT, CLIENT_AND_PORT, FORWARDED, MOMENT, DATE, CLOCK, IDENT, USER, ACCESS_LOGGER, TIMER, REQUEST,
@@ -24,6 +24,16 @@ typedef struct {
     Time time;
     bool cut_short; /* it ended, or stopped making sense, before the last field */
 } Line;
+
+/* The first quote from `at` that no backslash escapes, or `end`. */
+static inline const uint8_t *find_quote(const uint8_t *at, const uint8_t *end) {
+    while (true) {
+        const uint8_t *quote = find_byte(at, end, '"'), *slashes = quote;
+        while (slashes > at && slashes[-1] == '\\') slashes--;
+        if (quote == end || (quote - slashes) % 2 == 0) return quote;
+        at = quote + 1;
+    }
+}
 
 /* Neighbouring lines mostly share their "25/Oct/2014:13:02:53 +0000". */
 typedef struct {

@@ -1,6 +1,6 @@
-/* A stretch of a log line. */
-#ifndef WIKIFLOW_LOGS_SPAN_H
-#define WIKIFLOW_LOGS_SPAN_H
+/* A stretch of bytes, and what the dump and log scanners both ask of one. */
+#ifndef WIKIFLOW_SPAN_H
+#define WIKIFLOW_SPAN_H
 
 #include "buffer.h"
 
@@ -9,7 +9,7 @@
 #endif
 
 typedef struct {
-    const uint8_t *start, *end; /* both NULL where the line has no such field */
+    const uint8_t *start, *end; /* both NULL where a record has no such field */
 } Span;
 
 #define span_is(span, literal) \
@@ -35,14 +35,14 @@ static inline const uint8_t *find_byte(const uint8_t *at, const uint8_t *end, ui
     return found ? found : end;
 }
 
-/* The first quote from `at` that no backslash escapes, or `end`. */
-static inline const uint8_t *find_quote(const uint8_t *at, const uint8_t *end) {
-    while (true) {
-        const uint8_t *quote = find_byte(at, end, '"'), *slashes = quote;
-        while (slashes > at && slashes[-1] == '\\') slashes--;
-        if (quote == end || (quote - slashes) % 2 == 0) return quote;
-        at = quote + 1;
-    }
+/* The size of the UTF-8 sequence of two or more bytes at `at`; 0 if there is none. */
+static inline size_t utf8_size(const uint8_t *at, const uint8_t *end) {
+    size_t size = *at < 0xC2 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : *at < 0xF5 ? 4 : 0;
+    if (!size || (size_t)(end - at) < size) return 0;
+    uint8_t low = *at == 0xE0 ? 0xA0 : *at == 0xF0 ? 0x90 : 0x80, high = *at == 0xED ? 0x9F : *at == 0xF4 ? 0x8F : 0xBF;
+    for (size_t i = 1; i < size; i++, low = 0x80, high = 0xBF)
+        if (at[i] < low || at[i] > high) return 0;
+    return size;
 }
 
 #endif

@@ -1,6 +1,6 @@
-/* Times as servers log them. Each `take_` reads from the start of a span and moves past what it read. */
-#ifndef WIKIFLOW_LOGS_TIMES_H
-#define WIKIFLOW_LOGS_TIMES_H
+/* Times as servers and dumps write them. Each `take_` reads from the start of a span and moves past what it read. */
+#ifndef WIKIFLOW_TIMES_H
+#define WIKIFLOW_TIMES_H
 
 #include "span.h"
 
