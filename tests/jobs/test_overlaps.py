@@ -27,6 +27,17 @@ def test_revisions_of_overlapping_dumps_come_once(tmp_path):
     assert counters(done)["duplicate revisions"] == len(once)
 
 
+def test_revisions_that_one_input_repeats_come_once():
+    twice = DUMP.read_bytes() * 2
+    _, *once = tsv_rows(wikiflow("run", "revisions", DUMP).stdout)
+    done = wikiflow("run", "revisions", "-", stdin=twice)
+    assert tsv_rows(done.stdout)[1:] == sorted(once, key=lambda row: int(row[4]))
+    assert counters(done)["duplicate revisions"] == len(once)
+    assert (
+        tsv_rows(wikiflow("run", "revisions", "-", "--keep-duplicates", stdin=twice).stdout)[1:] == once * 2
+    )
+
+
 def test_one_wikis_history_does_not_hide_that_another_has_none(tmp_path):
     pages = (
         f"<page><title>P{n}</title><ns>0</ns><id>{n}</id><revision><id>{n}</id>"
