@@ -19,7 +19,7 @@ from wikiflow.core.records.script import Definition
 from wikiflow.launch.catalog import Build, JobDefinition, NoOptions, find_job, program_job
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.execute import execute
-from wikiflow.launch.request import Request, read_config
+from wikiflow.launch.request import Request, libraries_in, read_config, read_settings
 
 AnyPath = str | os.PathLike[str]
 
@@ -49,10 +49,11 @@ class Result:
         return table
 
 
-def _definition_of(job: Any, options: dict[str, Any]) -> JobDefinition:
+def _definition_of(job: Any, options: dict[str, Any], config: AnyPath | None) -> JobDefinition:
     """Takes a mapper's own keywords out of the options."""
     if isinstance(job, str | os.PathLike):
-        return find_job(os.fspath(job))
+        configured = libraries_in(read_settings(Path(config)), Path(config).parent) if config else []
+        return find_job(os.fspath(job), libraries=libraries_in(options) or configured)
     if isinstance(job, Job):
         return program_job(Definition(job.copy_to))
     if (
@@ -85,7 +86,7 @@ def run_job(
     Options are the command line's, with underscores: `run_job("intertime", "dump.xml.gz", dim="user")`.
     Raises WikiflowError where the command would fail.
     """
-    definition = _definition_of(job, options)
+    definition = _definition_of(job, options, config)
     paths = [
         os.path.expanduser(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     ]

@@ -1,5 +1,7 @@
 """Dumbo's less usual options, and programs that launch more than once."""
 
+import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -8,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import counters, wikiflow
 
+from wikiflow import run_job
 from wikiflow.core.errors import UsageError
 from wikiflow.core.records.script import Script
 
@@ -55,6 +58,57 @@ def egg(write):
 def test_a_parser_from_an_egg_and_an_initializer(egg, arguments):
     done = wikiflow(*arguments.split())
     assert (done.stdout, counters(done)["bad records"]) == ("a\t206\nb\t102\n", 1)
+
+
+@pytest.mark.parametrize("arguments", [["-c", "conf/prog.yaml"], ["--workers", 1]])
+def test_an_egg_in_a_config_serves_the_programs_top_level(egg, write, arguments):
+    write("conf/prog.yaml", "input: ../in.txt\nlibegg: ../lib.egg\nopt: parser=parsers.Pairs\n")
+    assert wikiflow("run", "prog.py", *arguments).stdout == "a\t206\nb\t102\n"
+
+
+def test_the_default_configs_egg_is_not_applied_to_other_inputs(egg, write):
+    write("conf/prog.yaml", "libegg: ../lib.egg\n")
+    assert "No module named 'parsers'" in wikiflow("run", "prog.py", "in.txt", status=1).stderr
+
+
+def test_each_job_of_a_batch_and_of_a_script_imports_from_its_own_library(write):
+    write("in.txt", "x\n")
+    write("prog.py", "import wikiflow, own\nwikiflow.run(lambda key, line: [(own.NAME, line)])")
+    for name in "abc":
+        write(f"lib/{name}/own.py", f"NAME = {name!r}")
+    write("lib/c.yaml", "job: ../prog.py\nlibegg: [c]")
+    batch = """
+        defaults: {input: in.txt, libegg: lib/a, workers: 0}
+        jobs:
+          a: {job: prog.py, output: a.txt}
+          b: {job: prog.py, output: b.txt, libegg: lib/b}
+          c: {config: lib/c.yaml, output: c.txt}
+    """
+    wikiflow("batch", write("batch.yaml", batch))
+    assert [Path(f"{name}.txt").read_text() for name in "abc"] == ["a\tx\n", "b\tx\n", "c\tx\n"]
+    for name, how in {"a": {"libegg": Path("lib/a")}, "c": {"config": "lib/c.yaml"}}.items():
+        assert run_job("prog.py", "in.txt", workers=0, **how).to_polars().rows() == [(name, "x")]
+
+
+def test_the_next_run_clears_the_links_of_a_killed_one_but_not_of_a_live_one(write):
+    program = """
+        import os, signal, subprocess, sys, wikiflow
+        def mapper(key, line):
+            if line == "die":
+                os.kill(os.getpid(), signal.SIGKILL)
+            if line == "outer":
+                subprocess.run([sys.executable, __file__, "list", "-tmp_dir", ".."], check=True)
+            yield line, open("list").read()
+        wikiflow.run(mapper)
+    """
+    for name in ("die", "outer", "lists/list"):
+        write(name, name)
+    os.mkdir("tmp")
+    run = ["run", write("prog.py", program), "--file", "lists/list", "--tmp-dir", "tmp", "--workers", 0]
+    wikiflow(*run, "die", status=-signal.SIGKILL)
+    assert len(os.listdir("tmp")) == 1
+    assert wikiflow(*run, "outer").stdout == "outer\tlists/list\n"
+    assert not os.listdir("tmp") and Path("lists/list").exists()
 
 
 def test_a_record_class_gets_each_values_items(egg, write):

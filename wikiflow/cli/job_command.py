@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 from functools import partial
@@ -15,14 +16,33 @@ from wikiflow.cli.flags import DATE, QUIET, SectionedCommand, flag_of, given_fla
 from wikiflow.cli.report import TerminalProgress, show_summary
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import declared_options
-from wikiflow.launch.catalog import JobDefinition, find_job
+from wikiflow.core.records.script import Definition
+from wikiflow.jobs import BUILT_IN
+from wikiflow.launch.catalog import JobDefinition, find_job, program_job
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.execute import execute
-from wikiflow.launch.request import Request, read_config
+from wikiflow.launch.request import Request, libraries_in, read_config, read_settings
 
 
-def job_command(name: str) -> click.Command:
-    return command_for(find_job(name), name)
+def job_command(name: str, arguments: Sequence[str] = ()) -> click.Command:
+    libraries = _libraries(name, arguments) if name.lower() not in BUILT_IN else []
+    return command_for(find_job(name, libraries=libraries), name)
+
+
+def _libraries(program: str, arguments: Sequence[str]) -> list[str]:
+    """A program may need its --libegg to be read at all, so the arguments are first parsed as any program's."""
+    any_program = command_for(
+        program_job(Definition(lambda job: None, starter=lambda program: None)), program
+    )
+    given = any_program.make_context(program, list(arguments), resilient_parsing=True).params
+    config = given["config"] or (None if given["inputs"] else _default_config(Path(program).stem))
+    if given["libegg"] or not (config and config.is_file()):
+        return list(given["libegg"] or ())
+    return libraries_in(read_settings(config), config.parent)
+
+
+def _default_config(job: str) -> Path:
+    return Path("conf", f"{job}.yaml")
 
 
 class _ProgramCommand(SectionedCommand):
@@ -82,7 +102,7 @@ def _run(
 ) -> None:
     request = Request(job, inputs, output, given_flags(job.all_options))
     if not inputs and not config:
-        config = Path("conf", f"{job.name}.yaml")
+        config = _default_config(job.name)
         if not config.exists():
             raise UsageError(
                 f"{job.name} needs an INPUT or -c CONFIG, since there is no {config} here. "

@@ -1,11 +1,10 @@
 """wikiflow run JOB [INPUT]..."""
 
-from itertools import pairwise
-
 import click
 
 from wikiflow.jobs import BUILT_IN
-from wikiflow.launch.modules import import_from
+
+_ARGUMENTS = "wikiflow.arguments"
 
 
 class Jobs(click.Group):
@@ -17,13 +16,12 @@ class Jobs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         from wikiflow.cli.job_command import job_command  # --help needn't wait for Polars
 
-        return job_command(cmd_name)
+        return job_command(cmd_name, ctx.meta.get(_ARGUMENTS, ()))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        words = [word for argument in args for word in argument.split("=", argument.startswith("--"))]
-        import_from([value for flag, value in pairwise(words) if flag == "--libegg"])
+        ctx.meta[_ARGUMENTS] = args[1:]
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

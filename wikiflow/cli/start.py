@@ -9,7 +9,7 @@ from wikiflow.cli.job_command import run_and_report
 from wikiflow.core.records.script import Definition, Script
 from wikiflow.launch.catalog import program_job
 from wikiflow.launch.dates import Dates
-from wikiflow.launch.modules import import_beside, import_from
+from wikiflow.launch.modules import import_beside
 from wikiflow.launch.request import Request
 from wikiflow.launch.starter import Program, parse_flags, request_of, start
 
@@ -29,8 +29,7 @@ def command(program: Path, flags: tuple[str, ...]) -> None:
     Example:
       wikiflow start ipcount.py -input access.log -output counts -param excludes=bots.txt -file bots.txt
     """
-    import_from([path for name, path in parse_flags(flags) if name in ("libegg", "pypath")])
-    import_beside(program)
+    import_beside(program, [path for name, path in parse_flags(flags) if name in ("libegg", "pypath")])
     _launch(Script.at(program, flags).definition(), flags)
 
 

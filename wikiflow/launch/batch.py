@@ -16,8 +16,15 @@ from wikiflow.formats.moments import parse_moment
 from wikiflow.launch.catalog import find_job
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.recording import option_values, window_of
-from wikiflow.launch.request import Request, blaming, configured, normal_keys, read_config
-from wikiflow.launch.yaml_file import read_yaml
+from wikiflow.launch.request import (
+    Request,
+    blaming,
+    configured,
+    libraries_in,
+    normal_keys,
+    read_config,
+    read_settings,
+)
 from wikiflow.storage.files import is_remote
 
 _KEYS = ("jobs", "defaults", "timezone")
@@ -35,7 +42,10 @@ class Entry:
     def loaded(self) -> Request:
         """With its program loaded afresh, since another's modules may have taken the place of its own."""
         file = self.request.job.file
-        return replace(self.request, job=find_job(file.name, file.parent)) if file else self.request
+        libraries = libraries_in(self.request.values)
+        return (
+            replace(self.request, job=find_job(file.name, file.parent, libraries)) if file else self.request
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Batch:
 
     @classmethod
     def read(cls, path: Path) -> "Batch":
-        settings = normal_keys(read_yaml(path), path)
+        settings = read_settings(path)
         with blaming(path):
             if not settings.get("jobs"):
                 raise UsageError(
@@ -117,11 +127,16 @@ def _named(jobs: Any) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _request(name: str, entry: dict[str, Any], defaults: Mapping[str, Any], folder: Path) -> Request:
     config = folder / str(entry.pop("config")) if "config" in entry else None
-    named_in_config = normal_keys(read_yaml(config), config).get("job") if config else None
-    if config and named_in_config and "job" not in entry:
-        job = find_job(str(named_in_config), config.parent)
+    in_config, beside_config = (read_settings(config), config.parent) if config else ({}, folder)
+    libraries = (
+        libraries_in(entry, folder)
+        or libraries_in(in_config, beside_config)
+        or libraries_in(defaults, folder)
+    )
+    if in_config.get("job") and "job" not in entry:
+        job = find_job(str(in_config["job"]), beside_config, libraries)
     else:
-        job = find_job(str(entry.get("job") or (config.stem if config else name)), folder)
+        job = find_job(str(entry.get("job") or (config.stem if config else name)), folder, libraries)
     shared = {key: value for key, value in defaults.items() if key in job.all_options or key == "input"}
     request = configured(job, {"if_changed": True, **shared}, folder)
     if config:

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -56,8 +56,8 @@ class JobDefinition:
         return {option.name: option for group in groups for option in declared_options(group)}
 
 
-def find_job(name: str, folder: Path = Path()) -> JobDefinition:
-    """A built-in job, or the Python file of this name in `folder`."""
+def find_job(name: str, folder: Path = Path(), libraries: Sequence[str] = ()) -> JobDefinition:
+    """A built-in job, or the Python file of this name in `folder`, which may import from the `libraries`."""
     if name.lower() in BUILT_IN:
         return defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
     file = folder / name
@@ -67,14 +67,14 @@ def find_job(name: str, folder: Path = Path()) -> JobDefinition:
             f"or `wikiflow batch {name}` if it lists several jobs."
         )
     if file.is_file():
-        return _load_file(file)
+        return _load_file(file, libraries)
     if name.endswith(".py"):
         raise UsageError(f"There is no program {file}.")
     raise UsageError(f"There is no job {name!r}. {nearest(name, BUILT_IN)} `wikiflow jobs` lists them.")
 
 
-def _load_file(file: Path) -> JobDefinition:
-    import_beside(file)
+def _load_file(file: Path, libraries: Sequence[str]) -> JobDefinition:
+    import_beside(file, libraries)
     script = Script.at(file)
     if not script.is_batch_job():
         return program_job(script.definition())

@@ -1,4 +1,4 @@
-"""Letting each program import the modules beside it, where one process runs several programs."""
+"""Letting each program import the modules beside it and in its libraries, where one process runs several."""
 
 import importlib
 import sys
@@ -7,32 +7,29 @@ from pathlib import Path
 
 from wikiflow.core.errors import UsageError
 
-_entered: list[tuple[Path, frozenset[str]]] = []  # the last program's folder, and the modules from before it
+_entered: list[tuple[list[Path], frozenset[str]]] = []  # the last program's places, and the earlier modules
 
 
-def import_beside(program: Path) -> None:
-    """Forget the last program's own modules, so that this one gets its `helpers.py`, as that is now."""
-    if _entered:
-        folder, earlier = _entered.pop()
-        if str(folder) in sys.path:
-            sys.path.remove(str(folder))
-        for name in sys.modules.keys() - earlier:
-            file, top = getattr(sys.modules[name], "__file__", None), name.partition(".")[0]
-            if (
-                file
-                and top != "wikiflow"
-                and {folder / top, folder / f"{top}.py"} & {Path(file), *Path(file).parents}
-            ):
-                del sys.modules[name]
-    folder = program.resolve().parent
-    _entered.append((folder, frozenset(sys.modules)))
-    sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-
-
-def import_from(libraries: Sequence[str]) -> None:
-    """The program's own top level may import from a --libegg, so that comes before the program is read."""
+def import_beside(program: Path, libraries: Sequence[str] = ()) -> None:
+    """Call it before the program is read, since its top level may import from a --libegg too."""
     for library in libraries:
         if not Path(library).exists():
             raise UsageError(f"--libegg {library}: there is no such file or folder.")
-    sys.path[:0] = [str(Path(library).absolute()) for library in libraries]
+    if _entered:
+        _forget(*_entered.pop())
+    places = [program.resolve().parent, *(Path(library).absolute() for library in libraries)]
+    _entered.append((places, frozenset(sys.modules)))
+    sys.path[:0] = map(str, places)
+    importlib.invalidate_caches()
+
+
+def _forget(places: Sequence[Path], earlier: frozenset[str]) -> None:
+    """The last program's own modules, so that the next gets its own `helpers.py`, as that is now."""
+    for place in map(str, places):
+        if place in sys.path:
+            sys.path.remove(place)
+    for name in sys.modules.keys() - earlier:
+        file, top = getattr(sys.modules[name], "__file__", None), name.partition(".")[0]
+        homes = {place / own for place in places for own in (top, f"{top}.py", f"{top}.pyc")}
+        if file and top != "wikiflow" and homes & {Path(file), *Path(file).parents}:
+            del sys.modules[name]

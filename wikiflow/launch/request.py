@@ -86,10 +86,21 @@ def blaming(where: object) -> Iterator[None]:
         raise UsageError(f"{where}: {error}") from None
 
 
-def read_config(job: JobDefinition, path: Path) -> Request:
+def read_settings(path: Path) -> dict[str, Any]:
     from wikiflow.launch.yaml_file import read_yaml  # a run with no config starts faster without it
 
-    settings = normal_keys(read_yaml(path), path)
+    return normal_keys(read_yaml(path), path)
+
+
+def libraries_in(settings: Mapping[str, Any], folder: Path = Path()) -> list[str]:
+    """Their `libegg`, which is needed before the program is read, and so before its options are known."""
+    given = settings.get("libegg")
+    paths = given if isinstance(given, list | tuple) else [given]
+    return [_path_in(folder, os.fspath(path)) for path in paths if isinstance(path, str | os.PathLike)]
+
+
+def read_config(job: JobDefinition, path: Path) -> Request:
+    settings = read_settings(path)
     with blaming(path):
         if "jobs" in settings and "jobs" not in job.all_options:
             raise UsageError(f"this lists the jobs of a batch. Run it with `wikiflow batch {path}`.")

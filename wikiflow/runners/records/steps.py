@@ -3,7 +3,6 @@
 import copy
 import itertools
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -22,6 +21,7 @@ from wikiflow.core.shuffle import Shuffle
 from wikiflow.core.source import Concatenation, Source
 from wikiflow.core.spill import SpillFile
 from wikiflow.runners.pipeline import Lane, run_lanes
+from wikiflow.runners.records.links import folder_with
 from wikiflow.runners.records.processes import Processes, ThisProcess
 from wikiflow.runners.records.sharing import Dealer, Feed, InTurn, chunks_of, is_fair, stretches
 from wikiflow.runners.records.worker import Task
@@ -85,7 +85,7 @@ class _StepRun:
     def __init__(self, step: RecordStep, budget: Budget, progress: Progress, cleanup: ExitStack) -> None:
         self._step, self._budget, self._progress = replace(step, inputs=()), budget, progress
         self.partitions = step.reducers or 1
-        self._folder = _folder_with(list(map(Path, step.files)), budget.tmp_dir, cleanup)
+        self._folder = cleanup.enter_context(folder_with(list(map(Path, step.files)), budget.tmp_dir))
         self._executor = cleanup.enter_context(closing(Processes() if budget.workers else ThisProcess()))
 
     def _share(self, worker_bytes: int) -> tuple[int, int]:
@@ -151,13 +151,3 @@ def _with_own_instances(step: RecordStep) -> RecordStep:
         mapper, combiner, reducer = copy.deepcopy((step.mapper, step.combiner, step.reducer))
         step = replace(step, mapper=mapper, combiner=combiner, reducer=reducer)
     return step
-
-
-def _folder_with(files: Sequence[Path], tmp_dir: Path | None, cleanup: ExitStack) -> str | None:
-    """Links to these files by base name, and to all else in the working folder. None if it has them."""
-    if all(os.path.exists(file.name) and file.samefile(file.name) for file in files):
-        return None
-    folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="wikiflow-", dir=tmp_dir))
-    for name, path in {path.name: path for path in [*Path().iterdir(), *files]}.items():
-        Path(folder, name).symlink_to(path.absolute())
-    return os.path.abspath(folder)
