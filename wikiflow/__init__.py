@@ -17,7 +17,7 @@ _MODULES = {
     "wikiflow.formats.inputs": ("Inputs",),
     "wikiflow.reading": ("read",),
 }
-# Dumbo's names, which are all that `from wikiflow import *` gives.
+# Dumbo's names. With those of `lib`, they are all that `from wikiflow import *` gives.
 _DUMBO_MODULES = {
     "wikiflow.cli.direct": ("run", "main"),
     "wikiflow.core.records.context": ("Counter", "Error", "MapRedBase", "incrcounter", "setstatus"),
@@ -26,30 +26,8 @@ _DUMBO_MODULES = {
     "wikiflow.core.records.step": ("RecordStep",),
     "wikiflow.decor": ("opt", "primary", "secondary"),
     "wikiflow.launch.starter": ("Program",),
-    "wikiflow.lib": (
-        "JoinCombiner",
-        "JoinKey",
-        "JoinMapper",
-        "JoinReducer",
-        "MultiMapper",
-        "PrimaryMapper",
-        "SecondaryMapper",
-        "identitymapper",
-        "identityreducer",
-        "nlargestcombiner",
-        "nlargestreducer",
-        "nsmallestcombiner",
-        "nsmallestreducer",
-        "statscombiner",
-        "statsreducer",
-        "sumreducer",
-        "sumsreducer",
-    ),
 }
 _SUBMODULES = ("decor", "hdfs", "lib", "mapredtest", "pydoop", "typedbytes")
-
-if not TYPE_CHECKING:
-    __all__ = [name for names in _DUMBO_MODULES.values() for name in names]
 
 if TYPE_CHECKING:
     from wikiflow.api import Result as Result
@@ -92,4 +70,9 @@ def __getattr__(name: str) -> Any:
     for module, names in (_MODULES | _DUMBO_MODULES).items():
         if name in names:
             return getattr(importlib.import_module(module), name)
+    lib = importlib.import_module("wikiflow.lib")
+    if name == "__all__":
+        return [*(own for names in _DUMBO_MODULES.values() for own in names), *lib.__all__]
+    if name in lib.__all__:
+        return getattr(lib, name)
     raise AttributeError(f"module 'wikiflow' has no attribute {name!r}")

@@ -30,7 +30,7 @@ def job_command(name: str, arguments: Sequence[str] = ()) -> click.Command:
 
 
 def _libraries(program: str, arguments: Sequence[str]) -> list[str]:
-    """A program may need its --libegg to be read at all, so the arguments are first parsed as any program's."""
+    """A program may need its --libegg to be read at all, so its arguments are first parsed as any one's."""
     any_program = command_for(
         program_job(Definition(lambda job: None, starter=lambda program: None)), program
     )

@@ -27,3 +27,22 @@ class SinkOf:
 
     def write(self, encoded: Any) -> None:
         self.writer(encoded)
+
+
+class MeasuringSink:
+    """Passes batches on. `schema` is that of the first data frame with rows, or else of an empty one."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self.rows = 0
+        self.schema: Any = None
+
+    def encode(self, batch: Any) -> tuple[int, Any, Any]:
+        return len(batch), None if self.rows else getattr(batch, "schema", None), self._sink.encode(batch)
+
+    def write(self, encoded: tuple[int, Any, Any]) -> None:
+        rows, schema, inner = encoded
+        if not self.rows:
+            self.schema = schema
+        self.rows += rows
+        self._sink.write(inner)

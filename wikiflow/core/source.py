@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -138,9 +138,9 @@ class _ConvertedSplit:
 
 @dataclass(frozen=True, eq=False)
 class InMemory(Source):
-    """Batches that are at hand: at least one."""
+    """Batches that are at hand: at least one. An iterator of them can be read once."""
 
-    batches: Sequence[Any]
+    batches: Iterable[Any]
 
     @property
     def size(self) -> int:

@@ -1,8 +1,7 @@
 """Carrying out a request: claim the output, run the job, check the result, publish it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from wikiflow.core.errors import UsageError, user_code
 from wikiflow.core.printing import printing_to_stderr
 from wikiflow.core.progress import Progress
 from wikiflow.core.records.step import RecordStep
-from wikiflow.core.sink import Sink
+from wikiflow.core.sink import MeasuringSink, Sink
 from wikiflow.core.step import Flow, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.outputs import open_writer
@@ -79,31 +78,31 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
             printing_to_stderr() if request.job.file else nullcontext(),
             profiling(progress) if settings.profile else nullcontext(),
         ):
-            schema = _run(request, inputs, output, tally, progress)
+            rows, schema = _run(request, inputs, output, progress)
+        tally.add({ROWS_WRITTEN: rows})
+        types = {name: str(dtype) for name, dtype in (schema or {}).items()}
         tally.check_bad()
         checks.check_counters(tally.counters, settings)
         if output.staged and keep:
             checks.check_complete(request, tally, earlier)
         stamp = output.finish()
         checks.check_untouched(output, existing)
-        record = stamp and recording.describe(request, inputs, tally, meter, fingerprint, stamp, schema)
+        record = stamp and recording.describe(request, inputs, tally, meter, fingerprint, stamp, types)
         output.publish(dump_record(record, replaces=earlier) if record else b"")
     return Outcome(dict(tally.counters), time.time() - started)
 
 
-def _run(
-    request: Request, inputs: Inputs, output: Output, tally: Tally, progress: Progress
-) -> dict[str, str]:
-    """Write the job's rows, and return their columns' types."""
+def _run(request: Request, inputs: Inputs, output: Output, progress: Progress) -> tuple[int, Any]:
+    """Write the job's rows, and return their number and schema."""
     settings = request.options(RunOptions)
     cluster = _on_hadoop(request, inputs, progress) if request.options(HadoopOptions).chosen else None
     with closing(cluster or LocalRunner(settings.budget(), progress)) as runner:
         last = _last_step(request, runner, inputs)
-        if cluster and (schema := cluster.write_folder(last, output)) is not None:
-            return schema
-        with _counting_writer(last, output, settings, tally) as sink:
-            runner.run(last, sink)
-    return sink.schema
+        if cluster and (written := cluster.write_folder(last, output)):
+            return written
+        with _writer(last, output, settings) as writer:
+            runner.run(last, sink := MeasuringSink(writer))
+    return sink.rows, sink.schema
 
 
 def _on_hadoop(request: Request, inputs: Inputs, progress: Progress) -> "HadoopRun":
@@ -129,29 +128,10 @@ def _sampled_and_labelled(last: Node, settings: RunOptions) -> Node:
     return last if settings.label is None else Step(last, mapper=label, name="label")
 
 
-class _CountingSink:
-    def __init__(self, sink: Sink, tally: Tally) -> None:
-        self._sink, self._tally = sink, tally
-        self.write = sink.write
-        self.schema: dict[str, str] = {}
-
-    def encode(self, batch: Any) -> Any:
-        self._tally.add({ROWS_WRITTEN: len(batch)})
-        if not self.schema and isinstance(batch, pl.DataFrame):
-            self.schema = {name: str(dtype) for name, dtype in batch.schema.items()}
-        return self._sink.encode(batch)
-
-
-@contextmanager
-def _counting_writer(
-    last: Node, output: Output, settings: RunOptions, tally: Tally
-) -> Iterator[_CountingSink]:
+def _writer(last: Node, output: Output, settings: RunOptions) -> AbstractContextManager[Sink]:
     header, workers = not settings.no_header, settings.budget().workers
     if not isinstance(last, RecordStep):
-        writer = open_writer(output.open(), output.name, header, workers)
-    elif last.has("getpath"):
-        writer = open_pair_folder(output.folder(), output.name, last)
-    else:
-        writer = open_pair_writer(output.open(), output.name, last, header, workers)
-    with writer as sink:
-        yield _CountingSink(sink, tally)
+        return open_writer(output.open(), output.name, header, workers)
+    if last.has("getpath"):
+        return open_pair_folder(output.folder(), output.name, last)
+    return open_pair_writer(output.open(), output.name, last, header, workers)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from wikiflow.core.counters import ROWS_WRITTEN, Tally, count
+from wikiflow.core.counters import Tally
 from wikiflow.core.progress import Progress
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink
@@ -46,22 +47,20 @@ class HadoopRun(JavaRunner):
             self.cluster.commands.append("# The jobs after these depend on their results.")
         return "\n".join(self.cluster.commands)
 
-    def write_folder(self, last: Node, output: Output) -> dict[str, str] | None:
-        """If the tasks can write the output themselves, run the job, and return its columns' types."""
+    def write_folder(self, last: Node, output: Output) -> tuple[int, Any] | None:
+        """If the tasks can write the output themselves, run the job, and return its rows' number and schema."""
         on_hdfs = isinstance(output, RemoteOutput) and isinstance(output.target, HdfsLocation)
         folder = output.new if isinstance(output, RemoteOutput) and on_hdfs else self.new_folder()
         if isinstance(last, RecordStep) and output_class(last):
             local = None if on_hdfs else output.folder()
-            count(ROWS_WRITTEN, self.write_through_java(last, folder))
+            rows = self.write_through_java(last, folder)
             for entry in folder.children() if local else ():
                 transfer.copy(entry, locate(str(local)) / entry.name)
-            return {}
+            return rows, None
         if not on_hdfs:
             return None
         step = replace(last, inputs=()) if isinstance(last, RecordStep) else None
-        rows, schema = self.write_parts(last, folder, _Parts(output.name, self._header, step))
-        count(ROWS_WRITTEN, rows)
-        return {name: str(dtype) for name, dtype in (schema or {}).items()}
+        return self.write_parts(last, folder, _Parts(output.name, self._header, step))
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class LocalRunner:
             for earlier in inputs_of(tasks.step):
                 self.drain(earlier, into_runs)
             self.finish_runs(shuffle, tasks.step.name)
-            self.run_works(self._reductions(tasks, shuffle, outlet), outlet)
+            self.run_works(self.reductions(tasks, shuffle, outlet), outlet)
 
     def shuffle_outlet(self, shuffle: Shuffle, to_rows: Callable[[Any], Iterable[Any]]) -> Outlet:
         ranks = itertools.count()
@@ -176,7 +176,7 @@ class LocalRunner:
             run_lanes([Lane(works, lambda _: None)], self.budget.workers)
         self.progress.begin(name or "reducing", shuffle.everything().size)
 
-    def _reductions(self, tasks: StepTasks, shuffle: Shuffle, outlet: Outlet) -> Iterator[Work]:
+    def reductions(self, tasks: StepTasks, shuffle: Shuffle, outlet: Outlet) -> Iterator[Work]:
         def merged(keys: KeyRange) -> Iterator[bytes]:
             for rows in shuffle.merge(keys):
                 self.progress.advance(len(rows))

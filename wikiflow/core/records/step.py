@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -102,6 +104,19 @@ class RecordStep:
         """What the next step or the output gets, for a block that a task emitted."""
         pairs = TypedPairs(data, self.result_path)
         return to_frame(pairs, self.columns) if self.columns and not self.has("getpath") else pairs
+
+    @contextmanager
+    def writing_blocks(self, write: Callable[[Any], None]) -> Iterator[Callable[[bytes], None]]:
+        """Passes each emitted block on as a batch. If there is none, an empty one gives the columns."""
+        written = itertools.count()
+
+        def write_block(block: bytes) -> None:
+            next(written)
+            write(self.batch_of(block))
+
+        yield write_block
+        if not next(written):
+            write_block(b"")
 
     def __getstate__(self) -> dict[str, Any]:
         left_out = (

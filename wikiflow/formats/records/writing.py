@@ -17,6 +17,7 @@ from wikiflow.core.records.frames import text_of, to_frame, to_lines, to_typed_p
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink, SinkOf
 from wikiflow.formats.outputs import DEFAULT_FORMAT, Writer, open_writer, output_format
+from wikiflow.storage.callback_writer import CallbackWriter
 from wikiflow.storage.publish import explaining_errors
 
 MAX_OUTPUTS = 100_000
@@ -80,7 +81,7 @@ def _own_writer(stream: BinaryIO, step: RecordStep) -> Iterator[Sink]:
     who = f"The writer of {step.title}"
     with parameters_set(step.params), blaming(who):
         code = step.loaded().writer
-        file = io.BufferedWriter(_Forwarding(stream.write))  # which the writer may close
+        file = io.BufferedWriter(CallbackWriter(stream.write))  # which the writer may close
         writer = with_context(code, file) if isinstance(code, type) else code(file)
 
     def write(batch: Any) -> None:
@@ -92,22 +93,6 @@ def _own_writer(stream: BinaryIO, step: RecordStep) -> Iterator[Sink]:
     with parameters_set(step.params), blaming(who):
         getattr(writer, "close", tuple)()
     file.close()
-
-
-class _Forwarding(io.RawIOBase):
-    def __init__(self, write: Callable[[bytes], Any]) -> None:
-        self._write, self._position = write, 0
-
-    def write(self, data: Any) -> int:
-        self._write(block := bytes(data))
-        self._position += len(block)
-        return len(block)
-
-    def tell(self) -> int:
-        return self._position
-
-    def writable(self) -> bool:
-        return True
 
 
 @contextmanager
@@ -127,7 +112,7 @@ def open_pair_folder(folder: Path, name: str, step: RecordStep, part: int = 0) -
             raise UserCodeError(f"With getpath, {step.title} passes the limit of {MAX_OUTPUTS:,} outputs.")
         with explaining_errors(name):
             (folder / path).mkdir(parents=True, exist_ok=True)
-        stream: Any = _Forwarding(lambda data: append(folder / path / file_name, data))
+        stream: Any = CallbackWriter(lambda data: append(folder / path / file_name, data))
         return writers.enter_context(open_pair_writer(stream, name, step, workers=0))
 
     def write(pairs: TypedPairs) -> None:

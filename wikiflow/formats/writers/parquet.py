@@ -11,31 +11,17 @@ import pyarrow.parquet as pq
 
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.slices import Integers
+from wikiflow.storage.callback_writer import CallbackWriter
 
 ROW_GROUP_BYTES = 6 << 20
-
-
-class _Counted:
-    """pyarrow asks for a position, which a pipe can't give; and a failed file must get no footer."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._position = stream, 0
-        self.closed = self.abandoned = False
-
-    def write(self, data: bytes) -> None:
-        if not self.abandoned:
-            self._stream.write(data)
-        self._position += len(data)
-
-    def tell(self) -> int:
-        return self._position
 
 
 class ParquetSink:
     """A row group ends at the row that fills it, so the bytes don't depend on where batches end."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._file = _Counted(stream)
+        self._abandoned = False  # a failed file must get no footer
+        self._file = CallbackWriter(lambda data: self._abandoned or stream.write(data))
         self._writer: Any = None
         self._schema: pl.Schema | None = None
         self._held: list[pl.DataFrame] = []
@@ -89,7 +75,7 @@ class ParquetSink:
         self._writer.close()
 
     def abandon(self) -> None:
-        self._file.abandoned = True
+        self._abandoned = True
         if self._writer:
             with suppress(OSError, pa.ArrowException):
                 self._writer.close()

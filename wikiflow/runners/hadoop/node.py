@@ -11,14 +11,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
-
-import polars as pl
+from typing import BinaryIO, NoReturn
 
 from wikiflow.core.budget import Budget
 from wikiflow.core.counters import RECORDS_READ, BadLimit, Tally, current_tally
 from wikiflow.core.errors import UsageError, WikiflowError, describe_failure
-from wikiflow.core.sink import Sink
+from wikiflow.core.sink import MeasuringSink, Sink
 from wikiflow.runners.allocator import keep_freed_memory
 from wikiflow.runners.hadoop import tasks
 from wikiflow.runners.hadoop.reports import REPORTS, Counted, Report
@@ -116,19 +114,6 @@ def _beat(tally: Tally) -> None:
         time.sleep(min(timeout / 5 or MOST_SECONDS_BETWEEN_HEARTBEATS, MOST_SECONDS_BETWEEN_HEARTBEATS))
 
 
-class _Measuring:
-    def __init__(self, sink: Sink) -> None:
-        self._sink, self.write = sink, sink.write
-        self.rows = 0
-        self.schema: pl.Schema | None = None
-
-    def encode(self, batch: Any) -> Any:
-        self.rows += len(batch)
-        if isinstance(batch, pl.DataFrame):
-            self.schema = batch.schema
-        return self._sink.encode(batch)
-
-
 @contextmanager
 def _part(plan: Plan, number: int, before: Counted) -> Iterator[Sink]:
     """Written in the attempt's own folder, which Hadoop moves into place for just one attempt of a task."""
@@ -136,10 +121,10 @@ def _part(plan: Plan, number: int, before: Counted) -> Iterator[Sink]:
     frames = []
     with ExitStack() as writing:
         if plan.open_part:
-            sink = _Measuring(writing.enter_context(plan.open_part(folder, name)))
+            sink = MeasuringSink(writing.enter_context(plan.open_part(folder, name)))
         else:
             stored = FrameWriter(writing.enter_context((folder / name).create()))
-            sink, frames = _Measuring(stored), stored.frames
+            sink, frames = MeasuringSink(stored), stored.frames
         yield sink
     report = Report(Counted.of(current_tally(), before), sink.schema, sink.rows, frames)
     (folder / REPORTS / name).write_bytes(report.dump())

@@ -2,10 +2,10 @@
 
 import itertools
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from dataclasses import replace
+from functools import reduce
 from typing import Any, BinaryIO
 
 from wikiflow.core._fastgroup import partition_rows
@@ -15,7 +15,7 @@ from wikiflow.core.records import tasks as record_tasks
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.shuffle import RunBuffer, Shuffle
 from wikiflow.core.sink import Sink
-from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.core.source import InMemory
 from wikiflow.core.step import Node, Step
 from wikiflow.core.tasks import StepTasks
 from wikiflow.runners.hadoop import wire
@@ -31,7 +31,8 @@ Write = Callable[[Any], None]
 def run_map_only(stage: Stage, task: MapTask, budget: Budget, sink: Sink) -> None:
     write = _through(stage.tail, sink)
     if isinstance(step := stage.pivot, RecordStep):
-        _write_blocks(step, write, partial(_map_records, step, task, budget, 1))
+        with step.writing_blocks(write) as write_block:
+            _map_records(step, task, budget, 1, lambda _, block: write_block(block))
     else:
         for batch in _batches(task, budget.chunk_bytes):
             write(batch)
@@ -97,21 +98,6 @@ def _map_records(
     record_tasks.map_task(step, batches, emit, partitions, memory=budget.spare_bytes + budget.run_bytes)
 
 
-def _write_blocks(
-    step: RecordStep, write: Write, work: Callable[[Callable[[int, bytes], None]], None]
-) -> None:
-    """Even a task that emits nothing gives a batch, for its columns."""
-    emitted = itertools.count()
-
-    def emit(_: int, block: bytes) -> None:
-        next(emitted)
-        write(step.batch_of(block))
-
-    work(emit)
-    if not next(emitted):
-        emit(0, b"")
-
-
 class Received:
     """A reducer's input. Making it reads the mappers' reports, and adds what they counted to the tally."""
 
@@ -143,10 +129,10 @@ def run_reducer(stage: Stage, partition: int, budget: Budget, received: Received
         if isinstance(step, RecordStep):
             runner.spool(received)
             merged = shuffle.merge(shuffle.everything(), RECORD_CHUNK_BYTES)
-            work = partial(
-                record_tasks.reduce_task, step, merged, partition=partition, partitions=stage.partitions
-            )
-            return _write_blocks(step, _through(stage.tail, sink), work)
+            with step.writing_blocks(_through(stage.tail, sink)) as write_block:
+                return record_tasks.reduce_task(
+                    step, merged, lambda _, block: write_block(block), partition, stage.partitions
+                )
         first: Node = step
         if (tasks := StepTasks(step)).shuffles:
             runner.spool(received)
@@ -155,7 +141,8 @@ def run_reducer(stage: Stage, partition: int, budget: Budget, received: Received
                 if report.schema is not None:
                     tasks.use_schema(report.schema)
         else:
-            first = replace(step, inputs=_Arriving(received.data()), mapper=None, combiner=None)
+            arriving = InMemory(pickle.loads(message.data) for message in received.data())
+            first = replace(step, inputs=arriving, mapper=None, combiner=None)
         return runner.run(
             reduce(lambda earlier, later: replace(later, inputs=earlier), stage.tail, first), sink
         )
@@ -177,21 +164,6 @@ class _ReduceRunner(LocalRunner):
 
     def drain(self, node: Node, outlet: Outlet) -> None:
         if self.spooled and node is self.spooled.step:
-            self.run_works(self._reductions(self.spooled, self._runs, outlet), outlet)
+            self.run_works(self.reductions(self.spooled, self._runs, outlet), outlet)
         else:
             super().drain(node, outlet)
-
-
-@dataclass(frozen=True, eq=False)
-class _Arriving(Source):
-    messages: Iterable[wire.Message]
-
-    @property
-    def size(self) -> int:
-        return 0
-
-    def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        return [self]
-
-    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        return (Chunk(partial(pickle.loads, message.data)) for message in self.messages)

@@ -59,13 +59,7 @@ def run_record_step(
     """Calls `write` with each batch of the result, in order, and at least once."""
     if step.java_classes:
         raise UsageError(f"{step.java_classes[0]} is a Java class, which runs only with --runner hadoop.")
-    with ExitStack() as cleanup:
-        written = itertools.count()
-
-        def write_block(block: bytes) -> None:
-            next(written)
-            write(step.batch_of(block))
-
+    with step.writing_blocks(write) as write_block, ExitStack() as cleanup:
         result = InTurn(write_block, cleanup.enter_context(closing(SpillFile(budget.tmp_dir))))
         run = _StepRun(step, budget, progress, cleanup)
         if step.shuffles:
@@ -77,8 +71,6 @@ def run_record_step(
         else:
             run.map(sources, result)
             current_tally().check_bad()
-        if not next(written):
-            write_block(b"")
 
 
 class _StepRun:

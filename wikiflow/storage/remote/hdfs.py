@@ -18,7 +18,8 @@ from xml.etree import ElementTree
 
 from wikiflow.core.errors import OutputBusyError, UsageError
 from wikiflow.core.extras import require
-from wikiflow.storage.remote.location import CallbackWriter, Entry, Location, RangeReader, StorageError
+from wikiflow.storage.callback_writer import CallbackWriter
+from wikiflow.storage.remote.location import Entry, Location, RangeReader, StorageError
 
 T = TypeVar("T")
 
@@ -166,9 +167,9 @@ class HdfsLocation(Location):
         with self._explaining() as client:
             writer = client.create(temporary.path)
 
-        def write(data: memoryview) -> None:
+        def write(data: bytes) -> None:
             with self._explaining():
-                writer.write(bytes(data))
+                writer.write(data)
 
         def close() -> None:
             with self._explaining():

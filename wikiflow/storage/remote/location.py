@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, BinaryIO, ClassVar, Self
+from typing import BinaryIO, ClassVar, Self
 
 from wikiflow.core.errors import WikiflowError
 
@@ -216,26 +216,3 @@ class RangeReader(io.RawIOBase):
 
     def seekable(self) -> bool:
         return True
-
-
-class CallbackWriter(io.RawIOBase):
-    """A file that is written through `write` and ended through `close`."""
-
-    def __init__(self, write: Callable[[memoryview], object], close: Callable[[], object]) -> None:
-        self._write, self._close, self._position = write, close, 0
-
-    def write(self, data: Any) -> int:
-        self._write(data)
-        self._position += len(data)
-        return len(data)
-
-    def tell(self) -> int:
-        return self._position
-
-    def writable(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        if not self.closed:
-            super().close()
-            self._close()

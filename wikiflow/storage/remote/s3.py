@@ -10,7 +10,8 @@ from typing import Any, BinaryIO, Self
 
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.extras import require
-from wikiflow.storage.remote.location import CallbackWriter, Entry, Location, RangeReader
+from wikiflow.storage.callback_writer import CallbackWriter
+from wikiflow.storage.remote.location import Entry, Location, RangeReader
 
 BUFFER_BYTES = 4 << 20
 PART_BYTES = 16 << 20  # S3 takes 10,000 parts, so a file may have 160 GB
@@ -97,12 +98,12 @@ class S3Location(Location):
             # s3fs takes a small file's extra arguments from the first, and a large one's from the second.
             upload.kwargs = upload.s3_additional_kwargs = {"Metadata": {_WRITTEN: str(now)}}
 
-        def write(data: memoryview) -> None:
+        def write(data: bytes) -> None:
             with self._explaining():
                 upload.write(data)
 
         try:
-            with Upload(CallbackWriter(write, lambda: None), BUFFER_BYTES) as stream:
+            with Upload(CallbackWriter(write), BUFFER_BYTES) as stream:
                 stream.written_ns = now
                 yield stream
             with self._explaining():
