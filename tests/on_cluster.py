@@ -8,7 +8,7 @@ import subprocess
 import textwrap
 import urllib.request
 
-from support import ROOT, counters, wikiflow
+from support import PATIENCE, ROOT, counters, wait_until, wikiflow
 
 from wikiflow import hdfs
 
@@ -17,7 +17,7 @@ HADOOP = ["--runner", "hadoop", *ONE_ATTEMPT]
 
 
 def _ask(url):
-    return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=30))
+    return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=PATIENCE))
 
 
 def applications(log):
@@ -26,8 +26,18 @@ def applications(log):
     return [_ask(f"http://127.0.0.1:8088/ws/v1/cluster/apps/{id}")["app"] for id in ids]
 
 
+def final_states(log):
+    """YARN may hear of a job's end after its client does."""
+
+    def states():
+        return {application["finalStatus"] for application in applications(log)}
+
+    wait_until(lambda: "UNDEFINED" not in states())
+    return states()
+
+
 def assert_ran_on_yarn(log):
-    assert {application["finalStatus"] for application in applications(log)} == {"SUCCEEDED"}, log
+    assert final_states(log) == {"SUCCEEDED"}, log
 
 
 def job_counters(log):

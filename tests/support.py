@@ -4,6 +4,7 @@ import csv
 import io
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from wikiflow.runners.local import LocalRunner
 
 ROOT = Path(__file__).parent.parent
 WIKIFLOW = str(Path(sys.executable).with_name("wikiflow"))
+PATIENCE = 300  # seconds; it only turns a hang into a failure, so it must outlast any load on the machine
 
 
 def wikiflow(*arguments, status=0, stdin=b"", **popen):
@@ -24,6 +26,13 @@ def wikiflow(*arguments, status=0, stdin=b"", **popen):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stderr
     return done
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
 
 
 def tsv_rows(text):

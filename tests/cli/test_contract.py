@@ -12,7 +12,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
-from support import WIKIFLOW, counters, wikiflow
+from support import PATIENCE, WIKIFLOW, counters, wikiflow
 
 import wikiflow as library
 from wikiflow.jobs import BUILT_IN
@@ -90,7 +90,7 @@ def test_a_configs_paths_are_relative_to_it_and_take_dates(folder):
 )
 def test_a_wrong_config_is_explained(folder, config, message):
     (folder / "job.yaml").write_text(config)
-    stderr = run("events.tsv", "-c", "job.yaml", status=2, timeout=30).stderr
+    stderr = run("events.tsv", "-c", "job.yaml", status=2, timeout=PATIENCE).stderr
     assert message in stderr and "job.yaml" in stderr and "Traceback" not in stderr
     assert not (folder / "hacked").exists()
 
@@ -153,7 +153,7 @@ def test_devices_fifos_and_symlinks_are_written_through(folder):
     reader = threading.Thread(target=lambda: received.append((folder / "fifo").read_text()), daemon=True)
     reader.start()
     run("events.tsv", "-o", "fifo")
-    reader.join(10)
+    reader.join(PATIENCE)
     assert received == [BY_USER] and (folder / "fifo").is_fifo()
 
     (folder / "latest.tsv").symlink_to("conf/real.tsv")

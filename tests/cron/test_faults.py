@@ -2,13 +2,14 @@
 
 import os
 import resource
+import select
 import shlex
 import signal
 import subprocess
 import time
 
 import pytest
-from support import WIKIFLOW, counters, wikiflow
+from support import PATIENCE, WIKIFLOW, counters, wait_until, wikiflow
 
 ROWS = 400_000
 OLD = "last night's\n"
@@ -91,7 +92,7 @@ def paused_at(moment):
 
 def resume(process, site):
     (site / "resume").touch()
-    return process.communicate(timeout=60)[1]
+    return process.communicate(timeout=PATIENCE)[1]
 
 
 def assert_untouched(site):
@@ -104,7 +105,7 @@ def assert_untouched(site):
 def test_a_signal_ends_the_run_and_cleans_up(site, moment, number):
     process = paused_at(moment)
     process.send_signal(number)
-    assert process.wait(timeout=2) == -number
+    assert process.wait(PATIENCE) == -number
     assert "Traceback" not in process.stderr.read()
     assert_untouched(site)
 
@@ -112,13 +113,17 @@ def test_a_signal_ends_the_run_and_cleans_up(site, moment, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_run_that_waits_on_a_pipe(site, number):
     command = [WIKIFLOW, "run", "intertime", "-", "-o", "out/rows.tsv", "--overwrite"]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=allow_interrupts)
-    while not list(site.glob("out/.*")):
-        time.sleep(0.05)
-    time.sleep(0.2)
+    reading, writing = os.pipe()
+    os.write(writing, b"user\ttime\n")
+    process = subprocess.Popen(command, stdin=reading, preexec_fn=allow_interrupts)
+    wait_until(lambda: not select.select([reading], [], [], 0)[0])
+    assert list(site.glob("out/.*"))
+    time.sleep(0.2)  # so that it is most likely back in its read
     process.send_signal(number)
-    assert process.wait(timeout=2) == -number
+    assert process.wait(PATIENCE) == -number
     assert_untouched(site)
+    os.close(reading)
+    os.close(writing)
 
 
 @pytest.mark.parametrize("moment", MOMENTS)

@@ -10,7 +10,7 @@ import zlib
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, wikiflow
+from support import PATIENCE, ROOT, wikiflow
 
 from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.formats.sequencefile.writables import MAGIC, SYNC_ESCAPE, text, vint
@@ -35,7 +35,7 @@ def capped(folder, *arguments, status=1):
             resource.setrlimit(kind, (most, most))
 
     done = wikiflow(
-        *arguments, status=status, cwd=folder, preexec_fn=cap, env=os.environ | FEW_THREADS, timeout=120
+        *arguments, status=status, cwd=folder, preexec_fn=cap, env=os.environ | FEW_THREADS, timeout=PATIENCE
     )
     assert "Traceback" not in done.stderr and len(done.stderr) < 2000
     return done.stderr

@@ -1,11 +1,10 @@
 import re
 import signal
 import subprocess
-import time
 
-from on_cluster import HADOOP, applications, assert_ran_on_yarn, leftovers, on_hadoop, program
+from on_cluster import HADOOP, applications, assert_ran_on_yarn, final_states, leftovers, on_hadoop, program
 from storage_contract import names, read, write
-from support import ROOT, WIKIFLOW, counters, wikiflow
+from support import PATIENCE, ROOT, WIKIFLOW, counters, wait_until, wikiflow
 
 from wikiflow import hdfs
 
@@ -56,13 +55,13 @@ def test_retries_duplicate_nothing_and_heartbeats_keep_a_silent_task_alive(tmp_p
 
             def close(self):
                 assert not first_attempt()
-                time.sleep(20)
+                time.sleep(55)
 
         wikiflow.run(Mapper, Reducer)
         """,
     )
     (tmp_path / "in").write_text("".join(f"{number}\n" for number in range(100_000)))
-    impatient = ["-D", "mapreduce.task.timeout=15000", "-D", "mapreduce.task.timeout.check-interval-ms=500"]
+    impatient = ["-D", "mapreduce.task.timeout=45000", "-D", "mapreduce.task.timeout.check-interval-ms=500"]
     done = wikiflow("run", job, tmp_path / "in", "-o", f"{place}/out", "--runner", "hadoop", *impatient)
     assert_ran_on_yarn(done.stderr)
     assert re.findall(r"attempt_\w+_([mr]_\d+_\d+) failed", done.stderr) == ["m_000000_0", "r_000000_0"]
@@ -86,7 +85,7 @@ def test_a_speculative_attempt_duplicates_nothing(tmp_path):
                 attempt = os.environ["mapreduce_task_attempt_id"].partition("_m_")[2]
                 self.counters[attempt] += 1
                 if attempt == "000001_0":
-                    time.sleep(120)
+                    time.sleep(900)
 
         wikiflow.run(Mapper, wikiflow.sumreducer)
         """,
@@ -105,11 +104,10 @@ def test_ctrl_c_kills_the_yarn_job(tmp_path, place):
     command = [WIKIFLOW, "run", job, job, "-o", f"{place}/out", *HADOOP]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         tracked = next(line for line in run.stderr if "tracked at" in line)
-        while applications(tracked)[0]["runningContainers"] < 2:
-            time.sleep(0.2)
+        wait_until(lambda: applications(tracked)[0]["runningContainers"] >= 2)
         run.send_signal(signal.SIGINT)
-        assert run.wait(60) == -signal.SIGINT
-    assert applications(tracked)[0]["finalStatus"] == "KILLED"
+        assert run.wait(PATIENCE) == -signal.SIGINT
+    assert final_states(tracked) == {"KILLED"}
     assert (hdfs.ls(place), leftovers()) == ([], [])
 
 

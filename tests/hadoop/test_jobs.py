@@ -57,9 +57,14 @@ def test_reverts():
     same_as_local("run", "reverts", HISTORY, "--allow-partial")
 
 
+def test_revisions_keep_a_dumps_order():
+    same_as_local("run", "revisions", HISTORY, ordered=True)
+
+
 def test_revisions_of_a_compressed_dump_are_split_over_mappers():
     """Streaming's own XML reader finds no page in a bzip2 file, and succeeds."""
-    done = same_as_local("run", "revisions", HISTORY, cluster=["--split-size", "120K"], ordered=True)
+    run = ["run", "revisions", HISTORY, "--keep-duplicates"]
+    done = same_as_local(*run, cluster=["--split-size", "120K"], ordered=True)
     assert job_counters(done.stderr)["Launched map tasks"] >= 3
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import WIKIFLOW, wikiflow
+from support import WIKIFLOW, wait_until, wikiflow
 
 
 def failure(write, body, input="in.txt", *flags):
@@ -88,10 +88,7 @@ def test_no_process_outlives_the_run(write, number):
     descendants = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(number)
     assert (run.wait(), len(descendants)) == (-number, 2)
-    deadline = time.monotonic() + 10
-    while any(map(is_alive, descendants)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not any(map(is_alive, descendants))
+    wait_until(lambda: not any(map(is_alive, descendants)))
     assert not Path("out").exists()
 
 

@@ -4,7 +4,7 @@ import socket
 import pytest
 from s3_server import s3_environment
 from storage_contract import HISTORY
-from support import wikiflow
+from support import PATIENCE, wikiflow
 
 from wikiflow.core.errors import UsageError
 from wikiflow.storage.remote import locate
@@ -67,13 +67,13 @@ def test_an_unreachable_name_node_is_an_error_and_not_an_absence(own_port, silen
         own_port.listen()
     root = f"hdfs://127.0.0.1:{own_port.getsockname()[1]}"
     environment = NO_HADOOP if silent else NO_HADOOP | {"WIKIFLOW_HDFS_TIMEOUT": "1"}
-    done = wikiflow("exists", f"{root}/logs", status=2, env=environment, timeout=30)
+    done = wikiflow("exists", f"{root}/logs", status=2, env=environment, timeout=PATIENCE)
     assert done.stderr.startswith(f"wikiflow: Can't reach the name node at {root}")
 
 
 def test_an_unreachable_s3_server(own_port):
     environment = NO_HADOOP | s3_environment(own_port.getsockname()[1])
-    done = wikiflow("ls", "s3://bucket/logs", status=1, env=environment, timeout=60)
+    done = wikiflow("ls", "s3://bucket/logs", status=1, env=environment, timeout=PATIENCE)
     assert "AWS_ENDPOINT_URL" in done.stderr and "Traceback" not in done.stderr
 
 

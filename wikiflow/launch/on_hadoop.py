@@ -48,7 +48,7 @@ class HadoopRun(JavaRunner):
         return "\n".join(self.cluster.commands)
 
     def write_folder(self, last: Node, output: Output) -> tuple[int, Any] | None:
-        """If the tasks can write the output themselves, run the job, and return its rows' number and schema."""
+        """If the tasks can write the output, run the job, and return its rows' number and schema."""
         on_hdfs = isinstance(output, RemoteOutput) and isinstance(output.target, HdfsLocation)
         folder = output.new if isinstance(output, RemoteOutput) and on_hdfs else self.new_folder()
         if isinstance(last, RecordStep) and output_class(last):

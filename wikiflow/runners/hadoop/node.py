@@ -48,6 +48,7 @@ def part_name(number: int) -> str:
 def main(role: str, shipped: str) -> NoReturn:
     """Hadoop hands each job property over as a variable, with _ for its dots."""
     os.environ.setdefault("HADOOP_USER_NAME", os.environ["mapreduce_job_user_name"])  # noqa: SIM112
+    os.environ.setdefault("WIKIFLOW_HDFS_TIMEOUT", "120")  # the address is right, but the node may be busy
     status = 0
     try:
         with _own_streams() as (incoming, outgoing):

@@ -13,7 +13,7 @@ from wikiflow.core.errors import WikiflowError
 from wikiflow.core.progress import Progress
 from wikiflow.runners.hadoop.install import Install
 
-KILL_SECONDS = 60
+KILL_SECONDS = 120
 SHOWN_LOG_LINES = 15
 
 _JOB_ID = re.compile(r"(?:Submitting tokens for|Running) job: (job_\w+)")

@@ -20,7 +20,7 @@ from wikiflow.core.printing import printing_to_stderr
 from wikiflow.core.records.collecting import Emit
 from wikiflow.runners.records.worker import DONE, EMIT, NEED, Task
 
-EXIT_SECONDS = 5  # for user code's files to be flushed, and its exit handlers to run
+EXIT_SECONDS = 30  # for user code's files to be flushed, and its exit handlers to run
 
 # A new interpreter: Polars' threads don't survive a fork.
 _BOOTSTRAP = (
