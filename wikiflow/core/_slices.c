@@ -3,6 +3,7 @@
 
 /* Short slices, and most of the others, are copied as whole words: a call to memcpy costs more than they do. */
 enum { SLACK = 32 };
+enum { AHEAD = 24 };
 
 /* False if a slice lies outside the data. */
 static bool add_slices(Column *column, const Py_buffer *data, const int64_t *starts, const int64_t *ends, size_t rows) {
@@ -11,6 +12,8 @@ static bool add_slices(Column *column, const Py_buffer *data, const int64_t *sta
     View *views = (View *)column->cells.data;
     for (size_t row = 0; views && row < rows; row++) {
         const int64_t start = starts[row], end = ends[row];
+        /* In long rows, each slice is in a cache line of its own. */
+        if (rows - row > AHEAD) __builtin_prefetch((const void *)((uintptr_t)bytes + (uintptr_t)starts[row + AHEAD]));
         if (unlikely(start < 0 || end > length)) return false;
         const size_t size = end > start ? (size_t)(end - start) : 0;
         if (unlikely(!size || size > SLACK || length - start < SLACK || column->heap.capacity - column->heap.size < SLACK)) {
