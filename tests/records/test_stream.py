@@ -1,21 +1,35 @@
 """Shell commands, and Hadoop's rules for key fields."""
 
+import functools
+import itertools
 import os
+import re
 import subprocess
 import sys
+from decimal import Decimal
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, counters, tsv_rows, wikiflow
 
-from wikiflow.core.records._pairtable import key_bytes
+from wikiflow.core._fastgroup import sort_rows
+from wikiflow.core.records import line_rows
+from wikiflow.core.records._groups import joined_values
 from wikiflow.core.records.keyfields import KeyFields, parse_specs
 
 
 def in_order(lines, specs, fields=9):
-    keyed = KeyFields(fields, parse_specs(specs)).keyed([line.encode() for line in lines], 1)
-    return [line.decode() for _, line in sorted(keyed, key=lambda pair: key_bytes(pair[0]))]
+    return shuffled([line.encode() for line in lines], KeyFields(fields, parse_specs(specs)), 1)[0]
+
+
+def shuffled(lines, keys, partitions):
+    text, found = b"".join(line + b"\n" for line in lines), [[] for _ in range(partitions)]
+    for partition, rows in line_rows.rows_of(text, keys, partitions) if lines else ():
+        found[partition] = joined_values(sort_rows(*rows)).decode().split("\n")[:-1]
+    return found
 
 
 @pytest.mark.parametrize(
@@ -58,9 +72,71 @@ def test_order_against_unix_sort(lines, specs):
 
 
 def test_the_partition_is_javas_string_hash():
-    assert (
-        KeyFields(2, partition_by=parse_specs("-k1,1")).partition([b"hello", b"x"], 1000) == 99162322 % 1000
+    keys = KeyFields(2, partition_by=parse_specs("-k1,1"))
+    assert shuffled([b"hello\tx"], keys, 1000)[99162322 % 1000] == ["hello\tx"]
+
+
+def cut(line, count, spec):
+    """Hadoop's rule, a line at a time. None where the key is too short."""
+    parts = line.split(b"\t")[:count]
+    key = b"\t".join(parts)
+    offsets = [0, *itertools.accumulate(len(part) + 1 for part in parts)]
+    if len(parts) < spec.field or (start := offsets[spec.field - 1] + spec.character - 1) >= len(key):
+        return None
+    if not 0 < spec.end_field <= len(parts):
+        return key[start:]
+    return key[start : offsets[spec.end_field - 1] + (spec.end_character or len(parts[spec.end_field - 1]))]
+
+
+def rank(line, count, spec):
+    if (part := cut(line, count, spec)) is None:
+        return ()
+    minus, whole, fraction = re.match(rb"(-?)(\d*)(?:\.(\d*))?", part).groups(b"")
+    return (Decimal((minus + b"0" + whole + b"." + fraction).decode()) if "n" in spec.flags else part,)
+
+
+def java_hash(line, keys):
+    parts = [cut(line, keys.count, spec) or b"" for spec in keys.partition_by or parse_specs("")]
+    signed = memoryview(b"".join(parts)).cast("b")
+    return functools.reduce(
+        lambda value, byte: (31 * value + byte) % 2**31, signed, int(not keys.partition_by)
     )
+
+
+pieces = st.sampled_from([*"\t\t\t--..0001259a\0\x01\x0bé", "7" * 125, "8" * 300, "x" * 17_000])
+places = st.sampled_from(["1", "1", "2", "2", "3", "1.2", "2.3"])
+one_spec = st.tuples(places, st.just("") | places.map(",{}".format), st.sampled_from(["", "n", "r", "nr"]))
+some_specs = st.lists(one_spec.map(lambda parts: "-k" + "".join(parts)), max_size=3).map(
+    lambda words: parse_specs(" ".join(words)) if words else ()
+)
+
+
+@settings(max_examples=80)
+@given(
+    st.lists(st.lists(pieces, max_size=8).map("".join).map(str.encode), min_size=5, max_size=25),
+    st.builds(KeyFields, st.integers(1, 4), some_specs, some_specs),
+    st.sampled_from([1, 3]),
+    st.sampled_from([0, line_rows.MAX_GATHERED_BYTES]),
+)
+def test_any_specs_against_a_line_at_a_time(lines, keys, partitions, gathered):
+    expected = list(lines)
+    for spec in reversed(keys.sort_by or parse_specs("")):
+        expected.sort(key=lambda line, spec=spec: rank(line, keys.count, spec), reverse="r" in spec.flags)
+    chosen = [java_hash(line, keys) % partitions for line in expected]
+    with mock.patch.object(line_rows, "MAX_GATHERED_BYTES", gathered):
+        assert shuffled(lines, keys, partitions) == [
+            [line.decode() for line, own in zip(expected, chosen, strict=True) if own == partition]
+            for partition in range(partitions)
+        ]
+
+
+def test_every_kind_of_line_end_and_output(write):
+    write("in", b"b\r\nc\ra\xff\n\nd")
+    for mapper in ("cat", "cat -"):
+        wikiflow("stream", "in", "--mapper", mapper, "--reducers", 1, "-o", "out.tsv", "--overwrite")
+        assert Path("out.tsv").read_bytes() == b"\na\xff\nb\nc\nd\n"
+    wikiflow("stream", "in", "--mapper", "grep '^[bd]'", "-o", "out.tb")
+    assert wikiflow("cat", "out.tb").stdout == "b\nd\n"
 
 
 def test_intertimes_with_a_script(write):

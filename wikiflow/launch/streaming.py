@@ -10,15 +10,18 @@ Example:
 
 import os
 import shlex
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import at_least, option
-from wikiflow.core.records.keyfields import FieldSpec, KeyFields, StreamCommand, chosen_partition, parse_specs
+from wikiflow.core.records.keyfields import FieldSpec, KeyFields, parse_specs
 from wikiflow.core.records.step import RecordStep, is_java_class
+from wikiflow.core.records.stream import CAT, StreamStep
 from wikiflow.core.step import Flow
 from wikiflow.launch.programs import TaskOptions, check_files
 
@@ -62,29 +65,26 @@ def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
     shuffles = bool(ordered) and options.reducers != 0
     if shuffles and any(map(is_java_class, (options.mapper, options.combiner, options.reducer))):
         raise UsageError("`stream` sorts lines, and Java classes don't give lines. Name them in a program.")
-    scripts: list[Path] = []
-
-    def command(text: str | None, keyed: bool) -> Any:
-        return (
-            text if is_java_class(text) else StreamCommand(_shipped(text, scripts), keys if keyed else None)
-        )
-
-    return RecordStep(
+    commands = [options.mapper, *([options.combiner, options.reducer] if shuffles else [])]
+    step: Callable[..., RecordStep] = (
+        RecordStep if is_java_class(options.mapper) else partial(StreamStep, keys=keys)
+    )
+    return step(
         inputs.pairs("auto"),
-        mapper=command(options.mapper, keyed=shuffles),
-        combiner=command(options.combiner, keyed=True) if shuffles and options.combiner else None,
-        reducer=command(options.reducer, keyed=False) if shuffles else None,
-        partitioner=chosen_partition,
+        mapper=options.mapper or CAT,
+        combiner=options.combiner if shuffles else None,
+        reducer=(options.reducer or CAT) if shuffles else None,
         reducers=options.reducers,
         params=dict(options.param),
-        files=check_files([*options.file, *scripts]),
+        files=check_files([*options.file, *chain.from_iterable(map(_scripts, commands))]),
         name="stream",
     )
 
 
-def _shipped(command: str | None, scripts: list[Path]) -> str | None:
-    """Notes the files that a command names in the working folder, since on a cluster they must go along."""
-    with suppress(ValueError):  # the shell will say what is wrong with its quotes
+def _scripts(command: str | None) -> list[Path]:
+    """The files that a command names in the working folder, since on a cluster they must go along."""
+    try:
         words = shlex.split(command or "")
-        scripts += [Path(word) for word in words if len(Path(word).parts) == 1 and os.path.isfile(word)]
-    return command
+    except ValueError:  # the shell will say what is wrong with its quotes
+        return []
+    return [Path(word) for word in words if len(Path(word).parts) == 1 and os.path.isfile(word)]

@@ -1,4 +1,4 @@
-/* Reading the rows that _pairtable.c made: as groups for a reducer, or as keys for a partitioner. */
+/* Reading a record step's rows: as groups for a reducer, keys for a partitioner, or values for a command. */
 #include "typedbytes.h"
 #include "rows.h"
 
@@ -152,9 +152,25 @@ static PyObject *key_at(PyObject *module, PyObject *args) {
     return key ? Py_BuildValue("Nn", key, row.end - at) : NULL;
 }
 
+static PyObject *joined_values(PyObject *module, PyObject *args) {
+    const uint8_t *at;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return NULL;
+    const uint8_t *limit = at + size;
+    Buffer values = {0};
+    Py_BEGIN_ALLOW_THREADS
+    buffer_reserve(&values, size);
+    for (Row row; read_row(at, limit, &row); at = row.end)
+        buffer_append(&values, row.key + row.key_size, row.end - row.key - row.key_size);
+    Py_END_ALLOW_THREADS
+    if (at == limit) return bytes_of(&values);
+    buffer_free(&values);
+    return damaged_rows();
+}
+
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "_groups", .m_size = -1,
-    .m_methods = (PyMethodDef[]){{"key_at", key_at, METH_VARARGS}, {NULL}},
+    .m_methods = (PyMethodDef[]){{"key_at", key_at, METH_VARARGS}, {"joined_values", joined_values, METH_VARARGS}, {NULL}},
 };
 
 PyMODINIT_FUNC PyInit__groups(void) {

@@ -9,3 +9,6 @@ class Groups(Iterator[tuple[Any, Iterator[Any]]]):
 
 def key_at(rows: bytes, offset: int, /) -> tuple[Any, int]:
     """The key of the row at `offset`, and that row's end."""
+
+def joined_values(rows: bytes, /) -> bytes:
+    """The value bytes of any rows, one after another."""

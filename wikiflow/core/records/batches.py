@@ -62,6 +62,10 @@ class Pairs(ABC):
         """Where its pair number `index` is in the input, as in "access.log, line 7"."""
         return self.path
 
+    def as_lines(self) -> bytes | None:
+        """Its values as one text, where they are lines that are at hand as that."""
+        return None
+
     def __iter__(self) -> Iterator[Pair]:
         self._before, self._slice, self._slices = 0, None, Unswallowed(self.slices())
         return chain.from_iterable(map(self._enter, self._slices))
@@ -113,6 +117,19 @@ class TypedPairs(Pairs):
 
     def _at(self, offset: int) -> str:
         return self.path if self.offset is None else f"{self.path}, byte {self.offset + offset:,}"
+
+
+@dataclass
+class PrintedLines(Pairs):
+    """What a command printed. Each line is a key with no value."""
+
+    data: bytes
+
+    def __len__(self) -> int:
+        return self.data.count(b"\n")
+
+    def slices(self) -> Iterator[list[Pair]]:
+        yield [(line, ()) for line in self.data.splitlines()]
 
 
 @dataclass

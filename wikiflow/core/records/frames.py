@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.records._typedbytes import dump_block
-from wikiflow.core.records.batches import Pair, Pairs, TypedPairs
+from wikiflow.core.records.batches import Pair, Pairs, PrintedLines, TypedPairs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,6 +30,8 @@ def text_of(item: Any) -> str:
 
 def to_lines(pairs: Iterable[Pair]) -> bytes:
     """`key<TAB>value` lines."""
+    if isinstance(pairs, PrintedLines):
+        return pairs.data
     plain = (str, int, float)
     lines = [
         f"{k}\t{v}\n" if type(k) in plain and type(v) in plain else text_of((k, v)) + "\n" for k, v in pairs

@@ -24,7 +24,7 @@ _STATUS = "reporter:status:"
 
 
 def piped_through(command: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The lines that a command prints, without their ends, when it is given these bytes."""
+    """What a command prints when it is given these bytes, in blocks of lines that end with a line feed."""
     pipe = subprocess.PIPE
     process = subprocess.Popen(command, shell=True, stdin=pipe, stdout=pipe, stderr=pipe)
     assert process.stdin and process.stdout and process.stderr
@@ -32,14 +32,14 @@ def piped_through(command: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
     threads = [_thread(failures, _feed, process.stdin, blocks), _thread(failures, _report, process.stderr)]
     try:
         with process.stdout as printed:
-            while block := printed.read(1 << 16):
+            while block := printed.read(1 << 17):
                 rest = b"" if block.endswith(b"\n") else printed.readline(MAX_LINE_BYTES)
                 if len(rest) == MAX_LINE_BYTES:
                     limit = f"{MAX_LINE_BYTES >> 20} MB"
                     raise UserCodeError(
                         f"The command {command!r} printed a line longer than the limit of {limit}."
                     )
-                yield from (block + rest).splitlines()
+                yield with_line_feeds(block + rest)
         status = process.wait()
     finally:
         process.kill()
@@ -50,6 +50,13 @@ def piped_through(command: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
     if status:
         ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         raise UserCodeError(f"The command {command!r} {ending}.")
+
+
+def with_line_feeds(lines: bytes) -> bytes:
+    """As in Hadoop, a carriage return ends a line too."""
+    if b"\r" in lines:
+        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return lines if lines.endswith(b"\n") else lines + b"\n"
 
 
 def _thread(failures: list[BaseException], work: Callable[..., None], *arguments: Any) -> threading.Thread:
@@ -99,8 +106,7 @@ class Command:
     def __call__(self, data: Iterable[Pair]) -> Iterator[Pair]:
         if self._role != "mapper":
             data = chain.from_iterable(((key, value) for value in values) for key, values in data)
-        for line in piped_through(
-            self._command, in_blocks(data, value_lines if self._bare_lines else to_lines)
-        ):
+        printed = piped_through(self._command, in_blocks(data, value_lines if self._bare_lines else to_lines))
+        for line in chain.from_iterable(map(bytes.splitlines, printed)):
             key, tab, value = line.decode(errors="surrogateescape").partition("\t")
             yield key, value if tab or self._role != "reducer" else ()

@@ -4,6 +4,7 @@ import importlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from functools import singledispatch
 from itertools import chain
 from typing import Any
 
@@ -17,9 +18,11 @@ from wikiflow.core.records.joins import JoinKey
 from wikiflow.core.records.step import RecordStep
 
 MAX_BUFFER_BYTES = 256 << 20
+PARTITION = "mapreduce_task_partition"
 ANY_NUMBER = BadLimit(share=1.0)
 
 
+@singledispatch
 def map_task(
     step: RecordStep,
     batches: Iterable[Any],
@@ -33,7 +36,7 @@ def map_task(
     `memory` is for its buffers. If the batches aren't `adjoining` in the input, each one's pairs are
     emitted before the next is taken; a mapper that takes a stream can't be run so.
     """
-    with _task(step, partitions) as step:
+    with running(step, partitions) as step:
         # While one table is sorted, another may be half full, and the runner may hold a run.
         size = min(memory // 2, MAX_BUFFER_BYTES)
         collector: Collector = Runs(step, size, emit, partitions) if step.shuffles else Blocks(step, emit)
@@ -52,12 +55,13 @@ def map_task(
             collector.finish()
 
 
+@singledispatch
 def reduce_task(
     step: RecordStep, blocks: Iterable[bytes], emit: Emit, partition: int = 0, partitions: int = 1
 ) -> None:
     """`blocks` hold the partition's rows, merged. Calls `emit(0, a block for step.batch_of)`."""
-    with _task(step, partitions) as step:
-        set_parameters({"mapreduce_task_partition": str(partition)})
+    with running(step, partitions) as step:
+        set_parameters({PARTITION: str(partition)})
         reduction = Reduction(step, _code(step.reducer, "reducer"), "reducer", Blocks(step, emit))
         merged = Unswallowed(blocks)
         reduction.reduce(merged)
@@ -66,7 +70,7 @@ def reduce_task(
 
 
 @contextmanager
-def _task(step: RecordStep, partitions: int) -> Iterator[RecordStep]:
+def running(step: RecordStep, partitions: int) -> Iterator[RecordStep]:
     with parameters_set({**step.params, PARTITIONS: str(partitions)}), redirect_stdout(sys.stderr):
         step = step.loaded()
         with blaming(f"The initializer of {step.title}"):
@@ -90,7 +94,7 @@ class _Records:
         self._batch: Pairs | None = None
         self._parse = _value_parser(step)
         self._first = next(batches, None)
-        set_parameters(_file_parameters(getattr(self._first, "path", "")))
+        set_parameters(file_parameters(getattr(self._first, "path", "")))
 
     def are_lines(self) -> bool:
         return not isinstance(self._first, TypedPairs | FilePiece)
@@ -113,7 +117,7 @@ class _Records:
         batch.following = self._batches
         if isinstance(batch, FilePiece):
             batch.reader = self._step.reader
-        set_parameters(_file_parameters(batch.path))
+        set_parameters(file_parameters(batch.path))
         pairs: Iterable[Pair] = batch if self._parse is None else self._parsed(batch, self._parse)
         if self._step.has("addpath"):
             pairs = (((batch.path, key), value) for key, value in pairs)
@@ -139,7 +143,7 @@ class _Records:
         return f", on {place} ({shown})," if place else f", on {shown},"
 
 
-def _file_parameters(path: str) -> dict[str, str]:
+def file_parameters(path: str) -> dict[str, str]:
     return {"map_input_file": path, "mapreduce_map_input_file": path}
 
 

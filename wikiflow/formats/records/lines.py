@@ -45,6 +45,9 @@ class LinePairs(Pairs):
             yield list(zip(offsets, _decoded(some).split("\n")[:-1], strict=False))
             start = end
 
+    def as_lines(self) -> bytes | None:
+        return _decoded(bytes(self.text.data)).encode(errors="surrogateescape")
+
     def locate(self, index: int) -> str:
         position = 0
         for _ in range(index):
@@ -66,6 +69,8 @@ class CodePairs(LinePairs):
     """Only literals are read: nothing is evaluated."""
 
     _line = 0
+
+    as_lines = Pairs.as_lines
 
     def slices(self) -> Iterator[list[Pair]]:
         for self._line, (_, line) in enumerate(LinePairs(self.text)):  # noqa: B020
