@@ -8,12 +8,15 @@ from typing import Any
 
 from wikiflow.core.budget import MB
 from wikiflow.core.progress import Progress
-from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.core.source import Source, Split, small_ones_gathered
 from wikiflow.core.spill import Extent, SpillFile
 
 MIN_TASK_BYTES = MB // 2
 SPLITS_PER_TASK = 8
 FAIR_EXCESS = 1.3  # how much more than its share one task may have
+SMALL_FILE_BYTES, BUNDLE_BYTES, BUNDLE_FILES = 64 << 10, 128 << 10, 16
+
+Bundle = list[Callable[[], Any]]  # each gives a batch
 
 
 def stretches(source: Source, workers: int) -> tuple[list[list[Split]], int]:
@@ -37,11 +40,19 @@ def is_fair(parts: Sequence[Sequence[Split]], tasks: int) -> bool:
     return tasks == 1 or 0 < max(sizes) * tasks <= FAIR_EXCESS * sum(sizes)
 
 
-def chunks_of(splits: Sequence[Split], chunk_bytes: int, progress: Progress) -> Iterator[Chunk]:
-    for split in splits:
-        for chunk in split.chunks(chunk_bytes):
-            progress.advance(chunk.stored_bytes)
-            yield chunk
+def bundles_of(splits: Sequence[Split], chunk_bytes: int, progress: Progress) -> Iterator[Bundle]:
+    """Small files travel together, since each message makes a worker wait. Any other chunk goes alone."""
+    for some in small_ones_gathered(splits, SMALL_FILE_BYTES, BUNDLE_BYTES):
+        held: Bundle = []
+        for split in some:
+            for number, chunk in enumerate(split.chunks(chunk_bytes)):
+                progress.advance(chunk.stored_bytes)
+                held.append(chunk.parse)
+                if number or len(some) == 1 or len(held) == BUNDLE_FILES:
+                    yield held
+                    held = []
+        if held:
+            yield held
 
 
 class Feed:
@@ -54,7 +65,7 @@ class Feed:
 class Dealer:
     """Deals one stream of chunks to whichever task asks next. Each deal is a turn."""
 
-    def __init__(self, chunks: Iterator[Chunk], turn_over: Callable[[int], None]) -> None:
+    def __init__(self, chunks: Iterator[Bundle], turn_over: Callable[[int], None]) -> None:
         self._chunks, self._turn_over = chunks, turn_over
         self._turns = itertools.count()
         self._lock = threading.Lock()
@@ -75,7 +86,7 @@ class Dealer:
                 feed.turn, chunk = next(self._turns), next(self._chunks, None)
             if chunk is None:
                 return
-            yield chunk.parse
+            yield chunk
             self._turn_over(feed.turn)
 
 

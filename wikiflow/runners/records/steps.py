@@ -23,7 +23,7 @@ from wikiflow.core.spill import SpillFile
 from wikiflow.runners.pipeline import Lane, run_lanes
 from wikiflow.runners.records.links import folder_with
 from wikiflow.runners.records.processes import Processes, ThisProcess
-from wikiflow.runners.records.sharing import Dealer, Feed, InTurn, chunks_of, is_fair, stretches
+from wikiflow.runners.records.sharing import Dealer, Feed, InTurn, bundles_of, is_fair, stretches
 from wikiflow.runners.records.worker import Task
 
 WORKER_BYTES = 20 * MB  # Python without Polars
@@ -95,10 +95,9 @@ class _StepRun:
         adjoining = bool(whole_files) or is_fair(parts, tasks)
         # Each dealt chunk is combined alone, so larger ones combine better.
         chunk_bytes = min(self._budget.chunk_bytes, CHUNK_BYTES if adjoining else 4 * CHUNK_BYTES)
-        read = partial(chunks_of, chunk_bytes=chunk_bytes, progress=self._progress)
+        read = partial(bundles_of, chunk_bytes=chunk_bytes, progress=self._progress)
         if adjoining:
-            parsers = ((chunk.parse for chunk in read(part)) for part in parts)
-            feeds: list[Any] = [partial(Feed, inputs, turn) for turn, inputs in enumerate(parsers)]
+            feeds: list[Any] = [partial(Feed, read(part), turn) for turn, part in enumerate(parts)]
         else:
             feeds = [Dealer(read(sum(parts, [])), target.turn_over).feed] * tasks
         # A chunk is held as it arrives, whole and in lines.

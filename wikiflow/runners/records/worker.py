@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import chdir, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from wikiflow.core.counters import Tally
@@ -27,14 +28,14 @@ class Task:
     libraries: Sequence[str] = ()
 
     def run(self, inputs: Iterator[Any], emit: Emit) -> None:
-        """An input that is a function stands for what it returns."""
+        """An input that is a list of functions stands for what they return."""
         home = os.getcwd() if self.folder else None
 
         def parsed() -> Iterable[Any]:
+            items = chain.from_iterable(map(_unbundled, inputs))
             while True:
                 with chdir(home) if home else nullcontext():
-                    item = next(inputs, None)
-                    item = item() if callable(item) else item
+                    item = next(items, None)
                 if item is None:
                     return
                 yield item
@@ -42,6 +43,14 @@ class Task:
         sys.path[:0] = [library for library in self.libraries if library not in sys.path]
         with chdir(self.folder) if self.folder else nullcontext():
             self.work(parsed(), emit)
+
+
+def _unbundled(item: Any) -> Iterator[Any]:
+    if not isinstance(item, list):
+        yield item
+        return
+    while item:
+        yield item.pop(0)()
 
 
 class _Parent:
