@@ -11,9 +11,9 @@ from targets import DATASETS, exact, settings
 from wikiflow.core._fastgroup import Merger, index_rows, partition_rows, sort_rows, split_rows
 from wikiflow.core._keyindex import KeyIndex
 from wikiflow.core._rowcodec import decode_rows, encode_rows
-from wikiflow.core._rowstore import RowStore
 from wikiflow.core._slices import slices
 from wikiflow.core.arrow import TIME, to_frame
+from wikiflow.core.records._groups import joined_values
 
 WORDS = [b"\t", b"\t\t", b"-0", b"007", b"9223372036854775807", b"-9223372036854775809", b"\0\1", b"\xff" * 8]
 KINDS = {"i": pl.Int64, "f": pl.Float64, "t": TIME, "s": pl.String, "n": pl.String, "b": pl.Binary}
@@ -76,10 +76,7 @@ def check_shuffle(rows, size):
     expected = [numbers.setdefault(key_of(row), len(numbers)) for row in parts]
     assert np.frombuffer(index.add(rows), np.int32).tolist() == expected
     assert np.frombuffer(index.find(rows), np.int32).tolist() == expected
-    store = RowStore()
-    store.add(rows)
-    backwards, _ = store.take(np.arange(len(store), dtype=np.uint32)[::-1].copy(), len(rows) + 1)
-    assert split_rows(backwards) == split_rows(rows)[::-1]
+    assert joined_values(rows) == b"".join(value for *_, value in parts)
 
 
 def spilled(runs):
@@ -99,6 +96,7 @@ def check_any_bytes(rows, size):
         lambda: index_rows(rows, size + 1, 0),
         lambda: partition_rows(rows, size + 1),
         lambda: KeyIndex(size).add(rows),
+        lambda: joined_values(rows),
         merge,
     ):
         with suppress(ValueError, OSError):

@@ -17,10 +17,11 @@ from wikiflow.core.source import InMemory
 
 KEYS = st.sampled_from([None, "", "7", "007", "a", "a key too long for one slot", "1", "2", "3"])
 ROWS = st.lists(st.tuples(KEYS, st.sampled_from([None, 1, 1, 1, 2])), max_size=40)
+VALUES = ["{}{}", "{}{}", "", "{} is too long for a cell: é{}", "{}{}"]
 
 
 def table(rows, key, tag):
-    valued = [(*row, f"{tag}{number}") for number, row in enumerate(rows)]
+    valued = [(*row, VALUES[number % 5].format(tag, number)) for number, row in enumerate(rows)]
     return pl.DataFrame(valued, {key: pl.String, "n": pl.Int64, "value": pl.String}, orient="row")
 
 
@@ -58,6 +59,20 @@ def test_both_ways_give_duckdbs_rows(left_rows, right_rows, how, budget, unique)
         assert result.columns == ["key", "n", "value", "value_right"][: 3 if how in ("semi", "anti") else 4]
         assert Counter(result.rows()) == Counter(rows)
         assert [counters["left rows unmatched"], counters["right rows unmatched"]] == unmatched
+
+
+@pytest.mark.parametrize("spare", [0, 1 << 26])
+def test_columns_of_many_types_keep_their_values(spare):
+    texts = ["short"] * 8 + [None, "", "longer than twelve bytes", None]
+    left = pl.DataFrame({"a": range(14), "key": range(14), "b": "left", "c": 0.5})
+    right = pl.DataFrame(
+        {"d": texts, "e": [[n] for n in range(12)], "key": range(12), "f": 7, "g": texts[::-1]}
+    )
+    result, _ = run_steps(
+        lambda flow: join(flow, source(left), source(right), ["key"], "left", may_hold=["right"]),
+        Budget(2, 0, 1000, 5000, 2000, spare),
+    )
+    assert result.sort("key").equals(left.join(right, on="key", how="left").sort("key"))
 
 
 @pytest.mark.parametrize("spare", [0, 1 << 26])

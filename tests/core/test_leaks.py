@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from support import ROOT
 
-from wikiflow.core import _fastgroup, _keyindex, _rowcodec, _rowstore, _slices
+from wikiflow.core import _fastgroup, _keyindex, _rowcodec, _slices
 from wikiflow.core.arrow import to_frame
 from wikiflow.core.records import _groups, _pairtable, _typedbytes
 from wikiflow.formats.dump import _landmarks
@@ -63,12 +63,6 @@ def indexed():
     return index.add(ROWS), index.find(CUT)
 
 
-def picked(number):
-    store = _rowstore.RowStore()
-    store.add(ROWS)
-    return store.take(np.array([0, number], np.uint32), 1000)
-
-
 def grouped(*blocks):
     return [(key, list(values)) for key, values in _groups.Groups(blocks, True)]
 
@@ -84,7 +78,7 @@ GOOD = {
     "_fastgroup partition": lambda: _fastgroup.partition_rows(ROWS, 3),
     "_fastgroup merge": lambda: merged(SORTED, len(SORTED)),
     "_keyindex": indexed,
-    "_rowstore": lambda: picked(1),
+    "_groups values": lambda: _groups.joined_values(ROWS),
     "_rowcodec encode": lambda: _rowcodec.encode_rows(FRAME.__arrow_c_stream__(), LAYOUT),
     "_rowcodec decode": lambda: to_frame(_rowcodec.decode_rows(ROWS, LAYOUT, NAMES)),
     "_rowcodec decode, never used": lambda: _rowcodec.decode_rows(ROWS, LAYOUT, NAMES),
@@ -109,7 +103,7 @@ FAILING = {
     "_fastgroup partition": lambda: _fastgroup.partition_rows(CUT, 3),
     "_fastgroup merge": lambda: merged(SORTED[:-9], len(SORTED)),
     "_keyindex": lambda: _keyindex.KeyIndex(9).add(NAMES),
-    "_rowstore": lambda: picked(10**9),
+    "_groups values": lambda: _groups.joined_values(ROWS[:-1]),
     "_rowcodec encode": lambda: _rowcodec.encode_rows(FRAME.__arrow_c_stream__(), (b"in", b"\0", 1)),
     "_rowcodec decode": lambda: _rowcodec.decode_rows(ROWS, LAYOUT, [NAMES[0], KEY]),
     "_slices": lambda: _slices.slices(DUMP, *BOUNDS[::2], True),

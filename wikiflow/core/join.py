@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,11 @@ import polars as pl
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.groups import group_starts, with_previous
-from wikiflow.core.matching import HeldRows, How, Ids, JoinPlan, Side
+from wikiflow.core.matching import SIDES, HeldRows, How, JoinPlan, Side
 from wikiflow.core.options import nearest
 from wikiflow.core.picking import BatchRows, PackedRows
 from wikiflow.core.rowcodec import KeyIndex
+from wikiflow.core.slices import Mask
 from wikiflow.core.source import InMemory, Source
 from wikiflow.core.spill import Extent, SpillFile
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
@@ -125,7 +126,12 @@ def _in_mappers(plan: JoinPlan, side: Side, batches: Batches, rows: int, streame
 
 
 def _tagged(batch: pl.DataFrame, plan: JoinPlan, side: Side) -> pl.DataFrame:
-    return plan.padded(batch).with_columns(pl.lit(side == "left").alias(_IS_LEFT))
+    own = {carrier: batch[name] for name, carrier in plan.carriers[side].items()}
+    columns = (
+        (own[name] if name in own else pl.Series(dtype=dtype).clear(batch.height)).alias(name)
+        for name, dtype in plan.carrier_schema.items()
+    )
+    return pl.DataFrame([*columns, pl.Series(_IS_LEFT, np.full(batch.height, side == "left"))])
 
 
 def _in_reducer(batches: Batches, plan: JoinPlan, tmp_dir: Path | None) -> Batches:
@@ -139,9 +145,7 @@ def _in_reducer(batches: Batches, plan: JoinPlan, tmp_dir: Path | None) -> Batch
             yield from open_key.add(batch[:begin])
             if starts.size or previous is None:
                 yield from open_key.finish()
-                yield from _whole_keys(
-                    plan, batch[begin:end], np.cumsum(first[begin:end], dtype=np.int32) - 1
-                )
+                yield from _whole_keys(plan, batch[begin:end], first[begin:end])
                 yield from open_key.add(batch[end:])
         yield from open_key.finish()
 
@@ -156,24 +160,23 @@ def _marking_last(
         current = following
 
 
-def _sides(plan: JoinPlan, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    is_left = batch[_IS_LEFT]
-    return batch[list(plan.schemas["left"])].filter(is_left), batch[list(plan.schemas["right"])].filter(
-        ~is_left
-    )
+def _side(plan: JoinPlan, batch: pl.DataFrame, side: Side, names: Iterable[str]) -> pl.DataFrame:
+    """These columns of one side's rows."""
+    rows = batch[_IS_LEFT] if side == "left" else ~batch[_IS_LEFT]
+    return pl.DataFrame([batch[plan.carriers[side][name]].filter(rows).alias(name) for name in names])
 
 
-def _whole_keys(plan: JoinPlan, batch: pl.DataFrame, ids: Ids) -> Batches:
-    left, right = _sides(plan, batch)
-    is_left = batch[_IS_LEFT].to_numpy()
-    held = HeldRows(
-        plan,
-        "right",
-        BatchRows(right[plan.held_columns("right")]),
-        ids[~is_left],
-        int(ids[-1]) + 1 if ids.size else 0,
-    )
-    yield from held.match(left, plan.with_key(left, ids[is_left]))
+def _whole_keys(plan: JoinPlan, batch: pl.DataFrame, first: Mask) -> Batches:
+    """Only the keys that have right rows are numbered, so that the usual one for each needs no sorting."""
+    is_right = ~batch[_IS_LEFT].to_numpy()
+    starts = np.flatnonzero(first)
+    has_right = is_right.take(starts)
+    numbers = np.cumsum(has_right, dtype=np.int32)
+    ids = (numbers * has_right - 1).take(np.cumsum(first, dtype=np.int32) - 1)
+    left = _side(plan, batch, "left", plan.schemas["left"])
+    right = BatchRows(_side(plan, batch, "right", plan.held_columns("right")))
+    held = HeldRows(plan, "right", right, ids.compress(is_right), int(numbers.max(initial=0)))
+    yield from held.match(left, plan.with_key(left, ids.compress(~is_right)))
     yield from held.leftovers()
 
 
@@ -190,7 +193,7 @@ class _OpenKey:
     def add(self, batch: pl.DataFrame) -> Batches:
         if not batch.height:
             return
-        left, right = _sides(self._plan, batch)
+        left, right = (_side(self._plan, batch, side, self._plan.schemas[side]) for side in SIDES)
         if right.height:
             if self._latest.height:
                 self._file = self._file or SpillFile(self._tmp_dir)

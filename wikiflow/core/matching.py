@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ How = Literal["inner", "left", "right", "full", "semi", "anti"]
 Side = Literal["left", "right"]
 Ids = npt.NDArray[np.int32]
 
+SIDES: tuple[Side, Side] = ("left", "right")
 LEFTOVER_ROWS = 1 << 17
 
 
@@ -34,6 +36,22 @@ class JoinPlan:
     @property
     def schema(self) -> dict[str, pl.DataType]:
         return {**self.schemas["left"], **self.schemas["right"]}
+
+    @cached_property
+    def carriers(self) -> dict[Side, dict[str, str]]:
+        """The shuffled column for each of a side's. Where their types agree, a right one rides in a left one."""
+        left, right = self.schemas["left"], self.schemas["right"]
+        free = {name: dtype for name, dtype in left.items() if name not in self.keys}
+        riding = {}
+        for name, dtype in right.items():
+            fitting = (other for other in free if free[other] == dtype and name not in self.keys)
+            riding[name] = next(fitting, name)
+            free.pop(riding[name], None)
+        return {"left": {name: name for name in left}, "right": riding}
+
+    @property
+    def carrier_schema(self) -> dict[str, pl.DataType]:
+        return {new: self.schemas[side][old] for side in SIDES for old, new in self.carriers[side].items()}
 
     def keeps_unmatched(self, side: Side) -> bool:
         return self.how in ((side, "full", "anti") if side == "left" else (side, "full"))
@@ -77,7 +95,7 @@ class HeldRows:
     def match(self, batch: pl.DataFrame, ids: Ids) -> Batches:
         """The output for rows of the other side, whose keys have these ids, or -1. At least one batch."""
         plan = self._plan
-        self._hit[ids] = True
+        self._hit[ids.astype(np.intp)] = True
         found = ids >= 0 if self._unique else self._sizes[ids] > 0
         missing = batch.height - int(np.count_nonzero(found))
         plan.unmatched(self._other, missing)
