@@ -13,6 +13,7 @@ from support import counters, wikiflow
 from wikiflow import run_job
 from wikiflow.core.errors import UsageError
 from wikiflow.core.records.script import Script
+from wikiflow.runners.records.worker import Task
 
 PARSERS = """
 class Pairs:
@@ -88,6 +89,26 @@ def test_each_job_of_a_batch_and_of_a_script_imports_from_its_own_library(write)
     assert [Path(f"{name}.txt").read_text() for name in "abc"] == ["a\tx\n", "b\tx\n", "c\tx\n"]
     for name, how in {"a": {"libegg": Path("lib/a")}, "c": {"config": "lib/c.yaml"}}.items():
         assert run_job("prog.py", "in.txt", workers=0, **how).to_polars().rows() == [(name, "x")]
+
+
+def test_a_task_stays_among_its_files_while_another_thread_reads_its_input(write):
+    """A command's input is read beside its combiner, so the working folder must not change for that."""
+    seen = []
+    inputs = (seen.append(os.listdir()) or b"block" for _ in range(2))
+    folder = Path(write("links/list", "")).parent.absolute()
+    Task("a step", lambda blocks, emit: list(blocks), str(folder)).run(inputs, None)
+    assert seen == [["list"], ["list"]]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_file_may_have_an_inputs_name_and_an_input_may_lie_above(write, workers):
+    for name in ("above", "here/in", "lists/in"):
+        write(name, name)
+    write("here/prog.py", "import wikiflow\nwikiflow.run(lambda key, line: [(line, open('in').read())])")
+    done = wikiflow(
+        "run", "prog.py", "in", "../above", "--file", "../lists/in", "--workers", workers, cwd="here"
+    )
+    assert done.stdout == "here/in\tlists/in\nabove\tlists/in\n"
 
 
 def test_the_next_run_clears_the_links_of_a_killed_one_but_not_of_a_live_one(write):

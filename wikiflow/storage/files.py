@@ -46,6 +46,7 @@ class File(ABC):
 @dataclass(frozen=True)
 class LocalFile(File):
     name: str
+    path: str  # absolute, since a task may work in another folder
     size: int
     modified_ns: int
     identity: tuple[int, int]
@@ -57,7 +58,9 @@ class LocalFile(File):
         with io.FileIO(path) as raw:
             status = os.fstat(raw.fileno())
             ends, start = _checksum_of_ends(raw, status.st_size), raw.read(min(status.st_size, _KEPT_BYTES))
-        return cls(path, status.st_size, status.st_mtime_ns, (status.st_dev, status.st_ino), ends, start)
+        absolute = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        identity = status.st_dev, status.st_ino
+        return cls(path, absolute, status.st_size, status.st_mtime_ns, identity, ends, start)
 
     def head(self, size: int) -> bytes:
         if size <= _KEPT_BYTES:
@@ -71,7 +74,7 @@ class LocalFile(File):
 
     def _raw(self) -> io.FileIO:
         with suppress(FileNotFoundError):
-            raw = io.FileIO(self.name)
+            raw = io.FileIO(self.path)
             status = os.fstat(raw.fileno())
             if (status.st_dev, status.st_ino) == self.identity:
                 return raw

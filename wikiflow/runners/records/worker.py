@@ -6,7 +6,7 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, nullcontext
 from dataclasses import dataclass
 from itertools import chain
@@ -29,20 +29,9 @@ class Task:
 
     def run(self, inputs: Iterator[Any], emit: Emit) -> None:
         """An input that is a list of functions stands for what they return."""
-        home = os.getcwd() if self.folder else None
-
-        def parsed() -> Iterable[Any]:
-            items = chain.from_iterable(map(_unbundled, inputs))
-            while True:
-                with chdir(home) if home else nullcontext():
-                    item = next(items, None)
-                if item is None:
-                    return
-                yield item
-
         sys.path[:0] = [library for library in self.libraries if library not in sys.path]
         with chdir(self.folder) if self.folder else nullcontext():
-            self.work(parsed(), emit)
+            self.work(chain.from_iterable(map(_unbundled, inputs)), emit)
 
 
 def _unbundled(item: Any) -> Iterator[Any]:
