@@ -39,7 +39,7 @@ class JoinPlan:
 
     @cached_property
     def carriers(self) -> dict[Side, dict[str, str]]:
-        """The shuffled column for each of a side's. Where their types agree, a right one rides in a left one."""
+        """The shuffled column for each of a side's. A right one rides in a left one of its type."""
         left, right = self.schemas["left"], self.schemas["right"]
         free = {name: dtype for name, dtype in left.items() if name not in self.keys}
         riding = {}
