@@ -17,6 +17,7 @@ Batches: TypeAlias = Iterator["pl.DataFrame"]
 Mapper: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame | Iterable[pl.DataFrame]"]
 Combiner: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame"]
 Reducer: TypeAlias = Callable[[Batches], Iterable["pl.DataFrame"]]
+Verdict: TypeAlias = Callable[["pl.DataFrame"], None]
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,13 @@ class Flow(Protocol):
 
     def collect(self, node: Node) -> pl.DataFrame:
         """Run a step now, and return its whole result, which should be small."""
+
+    def checked(self, node: Node, census: Callable[[Node], Step], verdict: Verdict) -> Node:
+        """The same batches, but no result comes of them unless `verdict` returns.
+
+        It gets the small result of the step that `census` makes, which groups the node's rows. A runner
+        may take the census on the way to a later shuffle, and so never store the batches.
+        """
 
 
 def inputs_of(node: Node) -> Sequence[Node]:

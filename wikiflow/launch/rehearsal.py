@@ -29,6 +29,9 @@ class _IdleFlow:
     def collect(self, node: Node) -> NoReturn:
         raise _WouldRun
 
+    def checked(self, node: Node, census: object, verdict: object) -> Node:
+        return node
+
 
 def rehearse(request: Request, still_to_come: Collection[str]) -> None:
     """Find the inputs, and let the job look for its columns. Earlier jobs write `still_to_come`."""

@@ -24,7 +24,7 @@ from wikiflow.core.shuffle import KeyRange, Shuffle
 from wikiflow.core.sink import Sink
 from wikiflow.core.source import Chunk, Source, Split, gathered
 from wikiflow.core.spill import Extent, SpillFile
-from wikiflow.core.step import Batches, Node, Step, Stored, inputs_of, shared_steps
+from wikiflow.core.step import Batches, Node, Step, Stored, Verdict, inputs_of, shared_steps
 from wikiflow.core.tasks import StepTasks
 from wikiflow.runners.allocator import keep_freed_memory, release_memory_above
 from wikiflow.runners.pipeline import Lane, Work, run_lanes
@@ -47,6 +47,23 @@ class Outlet:
     def after(self, map_batch: Callable[[Any], Iterable[Any]]) -> "Outlet":
         return replace(self, encode=lambda batch: self.encode_all(map_batch(batch)))
 
+    def beside(self, other: "Outlet") -> "Outlet":
+        """Each batch goes to both."""
+
+        def encode(batch: Any) -> Iterator[tuple[int, Any]]:
+            return ((side, result) for side in (0, 1) for result in (self, other)[side].encode(batch))
+
+        def lane(works: Iterator[Work]) -> Lane:
+            lanes = self.lane(iter(())), other.lane(iter(()))
+
+            def finish() -> None:
+                for each in lanes:
+                    (each.finish() or tuple)()
+
+            return Lane(works, lambda sided: lanes[sided[0]].write(sided[1]), finish)
+
+        return Outlet(encode, lane, self.many_lanes and other.many_lanes)
+
     def encode_all(self, batches: Iterable[Any]) -> Iterator[Any]:
         return itertools.chain.from_iterable(map(self.encode, batches))
 
@@ -59,6 +76,7 @@ class LocalRunner:
         self.progress = progress or Progress()
         keep_freed_memory(budget.memory // 4)
         self._stored: dict[Node, Stored] = {}
+        self._checks: dict[Node, tuple[StepTasks, Verdict]] = {}
         self._cleanup = ExitStack()
         if budget.tmp_dir:
             self._cleanup.enter_context(copying_into(budget.tmp_dir))
@@ -96,6 +114,10 @@ class LocalRunner:
     def collect(self, node: Node) -> pl.DataFrame:
         return pl.concat(self.batches(self.store(node)))
 
+    def checked(self, node: Node, census: Callable[[Node], Step], verdict: Verdict) -> Node:
+        self._checks[passing := Step(node)] = StepTasks(census(node)), verdict
+        return passing
+
     def _store_shared(self, node: Node) -> None:
         for shared in shared_steps(node, done=self._stored):
             self.store(shared)
@@ -107,6 +129,8 @@ class LocalRunner:
             return self._read(node, outlet)
         if isinstance(node, RecordStep):
             return self._records(node, outlet)
+        if node in self._checks:
+            return self._check(node, outlet)
         tasks = StepTasks(node)
         if tasks.shuffles:
             return self._shuffle(tasks, outlet)
@@ -116,6 +140,19 @@ class LocalRunner:
         for earlier in inputs_of(node):
             self.drain(earlier, outlet.after(tasks.map))
         return None
+
+    def _check(self, node: Step, outlet: Outlet) -> None:
+        if not outlet.many_lanes:  # it is no shuffle or store, so it may write before the verdict
+            return self.drain(self.store(node), outlet)
+        census, verdict = self._checks[node]
+        results: list[pl.DataFrame] = []
+        into_results = Outlet(lambda batch: [batch], lambda works: Lane(works, results.append))
+        with closing(Shuffle(replace(self.budget, run_bytes=self.budget.run_bytes // 8))) as shuffle:
+            into_runs = self.shuffle_outlet(shuffle, lambda batch: map(census.encode, census.map(batch)))
+            self.drain(inputs_of(node)[0], outlet.beside(into_runs))
+            self.finish_runs(shuffle, census.step.name)
+            self.run_works(self.reductions(census, shuffle, into_results), into_results)
+        return verdict(pl.concat(results))
 
     def _records(self, step: RecordStep, outlet: Outlet) -> None:
         from wikiflow.runners.records.steps import run_record_step

@@ -1,9 +1,12 @@
 """Refusing a dump that has only each page's current revision."""
 
+from functools import partial
+
+import numpy as np
 import polars as pl
 
 from wikiflow.core.errors import InputError
-from wikiflow.core.groups import whole_groups
+from wikiflow.core.groups import group_starts
 from wikiflow.core.step import Batches, Flow, Node, Step
 from wikiflow.formats.dump.columns import REVISION_SCHEMA
 from wikiflow.formats.reader import Reader
@@ -13,6 +16,8 @@ MIN_PAGES = 10
 MAX_LONE_SHARE = 0.25
 
 _PAGE = ("wiki", "page_id")
+_BOUNDS = {"lowest": np.minimum, "highest": np.maximum, "parent_id": np.maximum}
+_NO_ID = 2**63 - 1
 
 
 def require_full_history(flow: Flow, columns: EventColumns, allow_partial: bool) -> Node:
@@ -26,39 +31,57 @@ def require_full_history(flow: Flow, columns: EventColumns, allow_partial: bool)
         return columns.source()
     for role in (*_PAGE, "rev_id", "parent_id"):
         columns.usual(role)
-    events = flow.store(columns.source())
-    census = Step(
-        events, mapper=_pages, combiner=_merge, group_by=_PAGE, reducer=_count, name="history check"
-    )
+    only = columns.readers[0].name if len(columns.readers) == 1 else None
+    return flow.checked(columns.source(), _census, partial(_judge, dumps, only))
+
+
+def _judge(dumps: bool, name: str | None, counts: pl.DataFrame) -> None:
     # Each wiki is judged alone, or a large one's history would hide that a small one has none.
-    for wiki, pages, lone, single in flow.collect(census).group_by("wiki").sum().sort("wiki").rows():
+    for wiki, pages, lone, single in counts.group_by("wiki").sum().sort("wiki").rows():
         # A table may have been cut down to some users or days, but that leaves some page with two revisions.
         if pages >= MIN_PAGES and lone > MAX_LONE_SHARE * pages and (dumps or single == pages):
-            what = columns.readers[0].name if len(columns.readers) == 1 else f"The input for {wiki}"
             raise InputError(
-                f"{what} seems to hold current revisions only: {lone:,} of {pages:,} pages "
-                "have one revision whose parent is missing, so the result would be wrong.\n"
+                f"{name or f'The input for {wiki}'} seems to hold current revisions only: {lone:,} of "
+                f"{pages:,} pages have one revision whose parent is missing, so the result would be wrong.\n"
                 "Get the wiki's stub-meta-history or pages-meta-history dump, or give --allow-partial."
             )
-    return events
 
 
 def _is_revisions_output(reader: Reader) -> bool:
     return reader.kind == "table" and reader.schema.keys() >= REVISION_SCHEMA.keys()
 
 
+def _census(events: Node) -> Step:
+    return Step(events, mapper=_pages, combiner=_merged, group_by=_PAGE, reducer=_count, name="history check")
+
+
 def _pages(events: pl.DataFrame) -> pl.DataFrame:
-    revision = pl.col("rev_id").cast(pl.Int64, strict=False)
-    has_parent = (pl.col("parent_id").cast(pl.Int64, strict=False) > 0).fill_null(False)
-    return events.select(*_PAGE, lowest=revision, highest=revision, has_parent=has_parent)
+    """A revision with no id has bounds that change no others, and that differ."""
+    ids, parents = (events[name].cast(pl.Int64, strict=False) for name in ("rev_id", "parent_id"))
+    lowest, highest = (ids.fill_null(_NO_ID), ids.fill_null(-_NO_ID)) if ids.has_nulls() else (ids, ids)
+    parents = parents.fill_null(0)
+    return pl.DataFrame(
+        [*(events[name] for name in _PAGE), lowest.alias("lowest"), highest.alias("highest"), parents]
+    )
 
 
-def _merge(pages: pl.DataFrame) -> pl.DataFrame:
-    return pages.group_by(_PAGE).agg(pl.min("lowest"), pl.max("highest"), pl.any("has_parent"))
+def _merged(pages: pl.DataFrame) -> pl.DataFrame:
+    """One row for each stretch of a page's rows."""
+    starts = np.flatnonzero(group_starts(pages, _PAGE))
+    keys = [pages[name].gather(starts) for name in _PAGE]
+    bounds = [pl.Series(name, how.reduceat(pages[name].to_numpy(), starts)) for name, how in _BOUNDS.items()]
+    return pl.DataFrame(keys + bounds)
 
 
 def _count(batches: Batches) -> Batches:
-    for batch in whole_groups(batches, *_PAGE):
-        single = pl.col("lowest") == pl.col("highest")
-        counts = {"pages": pl.len(), "lone": (single & pl.col("has_parent")).sum(), "single": single.sum()}
-        yield _merge(batch).group_by("wiki").agg(n.cast(pl.Int64).alias(name) for name, n in counts.items())
+    pages = _merged(next(batches))
+    for batch in batches:  # the last page may go on in the next batch
+        yield _counted(pages.head(-1))
+        pages = _merged(pl.concat([pages.tail(1), batch]))
+    yield _counted(pages)
+
+
+def _counted(pages: pl.DataFrame) -> pl.DataFrame:
+    single = pl.col("lowest") == pl.col("highest")
+    counts = {"pages": pl.len(), "lone": (single & (pl.col("parent_id") > 0)).sum(), "single": single.sum()}
+    return pages.group_by("wiki").agg(number.cast(pl.Int64).alias(name) for name, number in counts.items())

@@ -2,7 +2,7 @@
 
 import itertools
 import linecache
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from wikiflow.core.progress import Progress
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink
 from wikiflow.core.source import Source, Split, gathered
-from wikiflow.core.step import Batches, Node, Step, Stored, inputs_of, shared_steps
+from wikiflow.core.step import Batches, Node, Step, Stored, Verdict, inputs_of, shared_steps
 from wikiflow.runners.hadoop import shipping, wire
 from wikiflow.runners.hadoop.cluster import Cluster, container_settings, uri
 from wikiflow.runners.hadoop.node import PLAN, Plan, part_name
@@ -91,6 +91,10 @@ class HadoopRunner:
 
     def collect(self, node: Node) -> pl.DataFrame:
         return pl.concat(self.batches(self.store(node)))
+
+    def checked(self, node: Node, census: Callable[[Node], Step], verdict: Verdict) -> Node:
+        verdict(self.collect(census(stored := self.store(node))))
+        return stored
 
     def new_folder(self) -> Location:
         return self.cluster.workspace.folder / f"result-{next(self._jobs)}"
