@@ -6,7 +6,7 @@ from pathlib import Path
 MB = 1 << 20
 MEMORY_PER_WORKER = 256 * MB
 MIN_MEMORY = 128 * MB
-INTERPRETER_BYTES = 90 * MB  # Python with Polars and NumPy at work
+INTERPRETER_BYTES = 108 * MB  # Python with Polars and NumPy at work, and what their allocators hold back
 MIN_WORKER_BYTES = 16 * MB
 
 
