@@ -7,7 +7,9 @@ import polars as pl
 
 from wikiflow.core.counters import Tally
 from wikiflow.core.errors import UsageError
+from wikiflow.core.machine import usable_cores
 from wikiflow.core.options import build_options, declared_options, nearest
+from wikiflow.formats.compression.threads import decompressing_with
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.formats.tables.recognise import recorded_types
@@ -15,6 +17,7 @@ from wikiflow.formats.tables.result_types import with_types
 from wikiflow.formats.tables.text_table import TextTable
 
 _CHUNK_BYTES = 4 << 20
+_AHEAD_BYTES = 32 << 20  # for each core
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
@@ -28,7 +31,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     for name in options.keys() - known:
         raise UsageError(f"Unknown option {name!r}. {nearest(name, known)}")
     inputs = Inputs.find([os.path.expanduser(path)], build_options(ReadOptions, options))
-    with Tally().active() as tally:
+    with Tally().active() as tally, decompressing_with(usable_cores(), usable_cores() * _AHEAD_BYTES):
         chunks = (chunk for split in inputs.source().splits(None) for chunk in split.chunks(_CHUNK_BYTES))
         frame: pl.DataFrame = pl.concat(chunk.parse() for chunk in chunks)
         tally.check_bad()

@@ -5,21 +5,21 @@ import gzip
 import lzma
 import os
 import pickle
-import random
 import shutil
 import subprocess
 import sys
 import threading
 
 import pytest
+from compression_support import assert_damage_is_noticed, lines, open_all, read_all, read_in_parts
 from hypothesis import given
 from hypothesis import strategies as st
 from support import real_file
 
 from wikiflow.core.errors import InputError
 from wikiflow.formats.blocks import read_blocks
-from wikiflow.formats.compression import contents, sevenzip
-from wikiflow.storage.files import find_files
+from wikiflow.formats.compression import sevenzip
+from wikiflow.formats.compression.threads import decompressing_with
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -35,17 +35,10 @@ COMPRESSORS = {
 needs_7z = pytest.mark.skipif(not shutil.which("7z"), reason="no 7z program to write archives")
 
 
-def lines(size, seed=0):
-    rng = random.Random(seed)
-    return b"".join(b"%d\t%d\n" % (rng.getrandbits(30), rng.getrandbits(9)) for _ in range(size // 14))
-
-
-def open_all(path):
-    return contents(find_files(str(path))[0])
-
-
-def read_all(path):
-    return b"".join(block.data for content in open_all(path) for block in read_blocks(content, 50_000))
+@pytest.fixture(autouse=True)
+def two_threads():
+    with decompressing_with(2, 64 << 20):
+        yield
 
 
 def seven_zip(folder, members, *flags):
@@ -74,16 +67,6 @@ def test_every_member_is_read(tmp_path, kind, pipe):
     blocks = list(read_blocks(content, 100_000))
     assert b"".join(block.data for block in blocks) == b"".join(parts)
     assert len(stored) - 12 <= sum(block.stored_bytes for block in blocks) <= len(stored)
-
-
-def assert_damage_is_noticed(path, stored, original, places):
-    for place in places:
-        for bit in (1, 0x20, 0x80):
-            path.write_bytes(stored[:place] + bytes([stored[place] ^ bit]) + stored[place + 1 :])
-            try:
-                assert not open_all(path)[0].compression or read_all(path) == original, (place, bit)
-            except InputError as error:
-                assert str(path) in str(error) and "byte" in str(error)
 
 
 @pytest.mark.parametrize("kind", COMPRESSORS)
@@ -116,16 +99,6 @@ def test_a_zstd_window_of_two_gibibytes(tmp_path):
     with pytest.raises(zstd.ZstdError):
         zstd.decompress((tmp_path / "file").read_bytes())
     assert read_all(tmp_path / "file") == lines(1000)
-
-
-def read_in_parts(content, size):
-    parts = []
-    for start in range(0, content.size, size):
-        for piece, own in content.pieces_from(start, start + size):
-            if not own:
-                break
-            parts.append(piece)
-    return b"".join(parts)
 
 
 @pytest.mark.parametrize("size", [7_001, 60_000, 10**7])

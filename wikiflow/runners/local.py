@@ -26,6 +26,7 @@ from wikiflow.core.source import Chunk, Source, Split, gathered
 from wikiflow.core.spill import Extent, SpillFile
 from wikiflow.core.step import Batches, Node, Step, Stored, Verdict, inputs_of, shared_steps
 from wikiflow.core.tasks import StepTasks
+from wikiflow.formats.compression.threads import decompressing_with
 from wikiflow.runners.allocator import keep_freed_memory, release_memory_above
 from wikiflow.runners.pipeline import Lane, Work, run_lanes
 
@@ -78,6 +79,7 @@ class LocalRunner:
         self._stored: dict[Node, Stored] = {}
         self._checks: dict[Node, tuple[StepTasks, Verdict]] = {}
         self._cleanup = ExitStack()
+        self._cleanup.enter_context(decompressing_with(budget.workers, budget.memory // 7))
         if budget.tmp_dir:
             self._cleanup.enter_context(copying_into(budget.tmp_dir))
 

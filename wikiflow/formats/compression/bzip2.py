@@ -4,175 +4,172 @@ indexed_bzip2 does the decoding. On several threads it passes over a block whose
 and it takes a damaged stream header for the end, so the blocks are found and accounted for here.
 """
 
+import bz2
 import io
-import re
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import indexed_bzip2
-import numpy as np
 
-from wikiflow.core.machine import usable_cores
-from wikiflow.formats.compression.decoded import PIECE_BYTES, Pieces, corrupt, truncated
-
-_BLOCK_MAGIC, _END_MAGIC = 0x314159265359, 0x177245385090
-_MAGIC_BITS, _CRC_BITS = 48, 32
-_HEADER = re.compile(rb"BZh[1-9]")
-_MAX_BLOCK_SYMBOLS = 900_000
-_MAX_BLOCK_BYTES = 4 << 20  # a symbol takes at most 20 bits
-_READ_BYTES = 1 << 19
-_LOOKAHEAD = 16  # bytes that a mark and what tells it from chance can take
-_MAX_THREADS = 16
-_BATCH_BYTES_PER_THREAD = 2 << 20
-
-# A mark starts at any bit. Whichever it is, it fills two even-placed pairs of bytes, after 0 to 15 bits.
-_BITS_BEFORE = {
-    (magic >> (16 - before) & 0xFFFFFFFF).to_bytes(4): before
-    for magic in (_BLOCK_MAGIC, _END_MAGIC)
-    for before in range(16)
-}
-_IS_FIRST_PAIR, _IS_SECOND_PAIR = (
-    np.bincount(pairs, minlength=1 << 16) > 0
-    for pairs in np.frombuffer(b"".join(_BITS_BEFORE), "<u2").reshape(-1, 2).T
+from wikiflow.core.errors import InputError
+from wikiflow.formats.compression.bzip2_marks import (
+    BLOCK,
+    END,
+    FILE_END,
+    HEADER_BITS,
+    MAX_BLOCK_BYTES,
+    Mark,
+    Marks,
 )
+from wikiflow.formats.compression.decoded import PIECE_BYTES, Pieces, corrupt, truncated
+from wikiflow.formats.compression.threads import share
 
-
-@dataclass(frozen=True)
-class _Block:
-    start: int  # the bytes of the file in which it starts and ends
-    end: int
-    stream: bytes  # the block alone, as a bzip2 file
+_BATCH_BYTES_PER_THREAD = 2 << 20
+_UNDECODABLE = (ValueError, RuntimeError, OSError, IndexError, ArithmeticError)
 
 
 def bzip2(stored: BinaryIO, name: str) -> Pieces:
-    threads = min(usable_cores(), _MAX_THREADS)
-    with stored:
-        batch: list[_Block] = []
-        for number, block in enumerate(_Blocks(stored, name, 0)):
-            batch.append(block)
-            # The first goes alone, since it is all that recognising a file needs.
-            if not number or block.end - batch[0].start >= threads * _BATCH_BYTES_PER_THREAD:
-                yield from _decode(batch, name, min(threads, len(batch)))
-                batch = []
-        if batch:
-            yield from _decode(batch, name, min(threads, len(batch)))
+    with stored, share() as allowed:
+        blocks = _Blocks(stored, name, 0)
+        yield from blocks.decode_one()  # it is all that recognising a file needs
+        while not blocks.done:
+            if allowed.all_threads > 1:
+                # On one thread the decoder keeps the interpreter's lock, which other workers need.
+                yield from blocks.decode_many(max(allowed.threads, 2))
+            else:
+                yield from blocks.decode_one()
+        yield b"", blocks.position
 
 
 def bzip2_from(stored: BinaryIO, name: str, start: int) -> Iterator[tuple[bytes, int]]:
     """The bytes of the blocks that start at or after byte `start`, each with where its block starts."""
-    for block in _Blocks(stored, name, start):
-        # Alone on one thread, the decoder itself notices what is not a block.
-        for piece, _ in _decode([block], name, threads=1):
-            yield piece, block.start
+    for begin in [*range(start, 0, -MAX_BLOCK_BYTES), 0]:
+        stored.seek(begin)
+        try:
+            first = next(pieces := iter(_Blocks(stored, name, begin)), None)
+        except InputError:
+            if begin:
+                continue  # only a block before it can tell whether the first mark is damaged or there by chance
+            raise
+        yield from (piece for piece in itertools.chain([first] if first else [], pieces) if piece[1] >= start)
+        return
 
 
-def _decode(blocks: list[_Block], name: str, threads: int) -> Pieces:
-    streams = b"".join(block.stream for block in blocks)
-    start, end = blocks[0].start, blocks[-1].end
+def _decoded(streams: bytes, threads: int) -> Iterator[bytes]:
+    """On one thread, the decoder notices what is not a block. On more, it checks a block before it gives any."""
     with indexed_bzip2.IndexedBzip2FileRaw(io.BytesIO(streams), threads) as decoder:
-        while True:
-            try:
-                piece = decoder.read(PIECE_BYTES)
-            except (ValueError, RuntimeError, OSError, IndexError, ArithmeticError):
-                break
-            if not piece:
-                yield b"", end
-                return
-            yield piece, start
-    if len(blocks) > 1:  # to find which one it is
-        for block in blocks:
-            for _ in _decode([block], name, threads=1):
-                pass
-    raise corrupt(name, start, "bzip2", "a block cannot be decoded, or fails its checksum")
+        yield from iter(partial(decoder.read, PIECE_BYTES), b"")
 
 
 class _Blocks:
-    """The blocks of a file from some byte on. Positions are in bits from the start of the file."""
+    """The blocks of a file from some byte on. Every bit after the first mark must be accounted for."""
 
     def __init__(self, stored: BinaryIO, name: str, start: int) -> None:
-        self._stored, self._name = stored, name
-        self._data, self._base = b"", start  # the bytes at hand, and where they start
-        self._needed_from = start * 8
-        if start:
-            stored.seek(start)
+        self._marks, self._name = Marks(stored, name, start), name
+        self._checksum = None if start else 0  # of the stream's blocks so far, if all have been seen
+        if not start:
+            self._marks.drop(self._after_header(0, 0))
 
-    def __iter__(self) -> Iterator[_Block]:
-        whole = self._base == 0
-        expected = 32 if whole else None  # where the next mark must be, when that is known
-        checksum = 0 if whole else None
-        begun = None
-        for mark, magic in self._marks():
-            if expected not in (None, mark):
-                raise corrupt(self._name, self._needed_from // 8, "bzip2", "a header is damaged")
-            if begun is not None:
-                yield _Block(begun // 8, mark // 8, self._as_stream(begun, mark))
-            crc = self._bits(mark + _MAGIC_BITS, _CRC_BITS)
-            self._needed_from = mark
-            if magic == _BLOCK_MAGIC:
-                begun, expected = mark, None
-                if checksum is not None:
-                    checksum = (checksum << 1 & 0xFFFFFFFF | checksum >> 31) ^ crc
-            elif checksum in (None, crc):
-                begun, checksum, expected = None, 0, _stream_end(mark) * 8 + 32
+    @property
+    def done(self) -> bool:
+        return self._marks[0].magic == FILE_END
+
+    @property
+    def position(self) -> int:
+        return self._marks[0].at // 8
+
+    def __iter__(self) -> Pieces:
+        while not self.done:
+            yield from self.decode_one()
+
+    def decode_one(self) -> Pieces:
+        """Pass a block or a stream's end, and any false marks within it."""
+        mark, position, pieces = self._marks[0], self.position, None
+        if mark.magic == END:
+            at_file_end = self._marks[1] == (mark.stream_end, FILE_END, 0)
+            marks = 1 if at_file_end else self._after_header(mark.stream_end, 1)
+        elif (pieces := self._block_up_to(marks := 1)) is None:
+            if (pieces := self._block_up_to(marks := self._true_end())) is None:
+                raise self._corrupt("a block cannot be decoded, or fails its checksum")
+        self._pass(marks)
+        yield from ((piece, position) for piece in pieces or ())
+
+    def decode_many(self, threads: int) -> Pieces:
+        """A batch, taking all its marks to be true. If that fails, it is gone through again singly."""
+        spans, position, given = self._batch(threads * _BATCH_BYTES_PER_THREAD), self.position, 0
+        if all(map(_is_regular, spans)):
+            blocks = [self._marks.as_stream(mark, end.at) for mark, end in spans if mark.magic == BLOCK]
+            try:
+                for piece in _decoded(b"".join(blocks), threads) if blocks else ():
+                    given += len(piece)
+                    yield piece, position
+            except _UNDECODABLE:
+                pass
             else:
-                raise corrupt(self._name, mark // 8, "bzip2", "a block before this is lost or damaged")
-        size = self._base + len(self._data)
-        if begun is not None or expected not in (None, size * 8 + 32):
-            raise truncated(self._name, size, "bzip2")
+                for _ in spans:
+                    self._pass(1)
+        while self._marks[0].at < spans[-1][1].at:
+            for piece, position in self.decode_one():
+                yield piece[given:], position
+                given = max(given - len(piece), 0)
 
-    def _marks(self) -> Iterator[tuple[int, int]]:
-        """Where each block and each stream's end is, and which of the two."""
-        searched = self._base
-        while True:
-            more = self._stored.read(_READ_BYTES)
-            dropped = self._needed_from // 8 - self._base
-            self._data, self._base = self._data[dropped:] + more, self._base + dropped
-            limit = self._base + len(self._data) - (_LOOKAHEAD if more else 0)
-            for mark in self._candidates(searched):
-                if mark < limit * 8 and (magic := self._magic_at(mark)):
-                    yield mark, magic
-            searched = max(searched, limit)
-            if not more:
-                return
-            if searched - self._needed_from // 8 > _MAX_BLOCK_BYTES:
-                raise corrupt(self._name, self._needed_from // 8, "bzip2", "a block has no end")
+    def _batch(self, size: int) -> list[tuple[Mark, Mark]]:
+        """Marks, each with the next. A stream's end stays with the block that it seems to end."""
+        marks, limit = [self._marks[0]], self._marks[0].at + size * 8
+        while marks[-1].magic != FILE_END and marks[-1].at < limit:
+            marks.append(self._marks[len(marks)])
+        if marks[-1].magic == END:
+            marks.append(self._marks[len(marks)])
+        return list(itertools.pairwise(marks))
 
-    def _candidates(self, start: int) -> list[int]:
-        offset = start - self._base
-        pairs = np.frombuffer(self._data, "<u2", (len(self._data) - offset) // 2, offset)
-        places = np.flatnonzero(_IS_FIRST_PAIR.take(pairs[:-1]))
-        places = places[_IS_SECOND_PAIR[pairs[places + 1]]] * 2 + offset
-        marks = (
-            (self._base + at) * 8 - _BITS_BEFORE.get(self._data[at : at + 4], 0) for at in places.tolist()
-        )
-        return sorted({mark for mark in marks if mark >= start * 8})
-
-    def _magic_at(self, mark: int) -> int | None:
-        """The fields after a magic number tell it from the same bits in the middle of a block."""
-        magic = self._bits(mark, _MAGIC_BITS)
-        if magic == _BLOCK_MAGIC:
-            origin = self._bits(mark + _MAGIC_BITS + _CRC_BITS + 1, 24)
-            return magic if origin <= _MAX_BLOCK_SYMBOLS else None
-        following = _stream_end(mark) - self._base
-        if magic == _END_MAGIC and (following == len(self._data) or _HEADER.match(self._data, following)):
-            return magic
+    def _block_up_to(self, place: int) -> list[bytes] | None:
+        if self._marks[place].magic == FILE_END:
+            raise truncated(self._name, self._marks[place].at // 8, "bzip2")
+        with suppress(*_UNDECODABLE):
+            return list(_decoded(self._marks.as_stream(self._marks[0], self._marks[place].at), threads=1))
         return None
 
-    def _bits(self, start: int, count: int) -> int:
-        first, size = start // 8 - self._base, (start % 8 + count + 7) // 8
-        word = int.from_bytes(self._data[first : first + size].ljust(size, b"\0"))
-        return word >> (-(start + count) % 8) & (1 << count) - 1
+    def _true_end(self) -> int:
+        """Which mark the block reaches to. The standard library gives nothing until it has a whole block."""
+        probe, fed, place = bz2.BZ2Decompressor(), self._marks[0].at, 0
+        probe.decompress(b"BZh9")
+        with suppress(OSError):
+            while self._marks[place].magic != FILE_END and fed < (self.position + MAX_BLOCK_BYTES) * 8:
+                size = (self._marks[place := place + 1].at - fed + 7) // 8
+                if probe.decompress(self._marks.aligned(fed, size), 1):
+                    break
+                fed += size * 8
+        return place
 
-    def _as_stream(self, start: int, end: int) -> bytes:
-        size, odd_bits = divmod(end - start, 8)
-        source = np.frombuffer(self._data, np.uint8, size + 1, start // 8 - self._base)
-        aligned = source[:-1] << start % 8 | source[1:] >> 8 - start % 8
-        crc = self._bits(start + _MAGIC_BITS, _CRC_BITS)
-        ending = (self._bits(end - odd_bits, odd_bits) << _MAGIC_BITS | _END_MAGIC) << _CRC_BITS | crc
-        padding = -odd_bits % 8
-        return b"".join([b"BZh9", aligned.data, (ending << padding).to_bytes(10 + bool(odd_bits))])
+    def _after_header(self, header: int, place: int) -> int:
+        """Which mark follows the stream header at this bit."""
+        while (mark := self._marks[place]).magic != FILE_END and mark.at < header + HEADER_BITS:
+            place += 1
+        if mark.magic == FILE_END:
+            raise truncated(self._name, mark.at // 8, "bzip2")
+        if mark.at > header + HEADER_BITS:
+            raise corrupt(self._name, header // 8, "bzip2", "a header is damaged")
+        return place
+
+    def _pass(self, marks: int) -> None:
+        mark, checksum = self._marks[0], self._checksum
+        if mark.magic == END:
+            if checksum not in (None, mark.crc):
+                raise self._corrupt("a block before this is lost or damaged")
+            self._checksum = 0
+        elif checksum is not None:
+            self._checksum = (checksum << 1 & 0xFFFFFFFF | checksum >> 31) ^ mark.crc
+        self._marks.drop(marks)
+
+    def _corrupt(self, cause: str) -> InputError:
+        return corrupt(self._name, self.position, "bzip2", cause)
 
 
-def _stream_end(mark: int) -> int:
-    return (mark + _MAGIC_BITS + _CRC_BITS + 7) // 8
+def _is_regular(span: tuple[Mark, Mark]) -> bool:
+    mark, end = span
+    if mark.magic == BLOCK:
+        return end.magic != FILE_END
+    return end.at == mark.stream_end + (0 if end.magic == FILE_END else HEADER_BITS)

@@ -92,18 +92,20 @@ class Content:
 
             return io.BufferedReader(PieceStream(member(self.file, self.entry, self.name)))
         stored = self.file.peek() if peek else self.file.open()
-        return io.BufferedReader(self._decoder(stored)) if self.compression else stored
+        return io.BufferedReader(self._decoder(stored, peek)) if self.compression else stored
 
-    def _decoder(self, stored: BinaryIO) -> Decoded:
+    def _decoder(self, stored: BinaryIO, peek: bool) -> Decoded:
         if self.compression == "bzip2":
             from wikiflow.formats.compression.bzip2 import bzip2
 
             return PieceStream(bzip2(stored, self.name))
-        from wikiflow.formats.compression.streams import Gzip, xz, zstd
+        if self.compression == "xz":
+            from wikiflow.formats.compression.xz import xz
 
-        if self.compression == "gzip":
-            return Gzip(stored, self.name)
-        return PieceStream((xz if self.compression == "xz" else zstd)(stored, self.name))
+            return PieceStream(xz(stored, self.name, 0 if peek else self.file.size))
+        from wikiflow.formats.compression.streams import Gzip, zstd
+
+        return Gzip(stored, self.name) if self.compression == "gzip" else PieceStream(zstd(stored, self.name))
 
 
 def stored_position(stream: BinaryIO) -> int | None:

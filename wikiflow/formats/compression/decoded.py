@@ -6,6 +6,7 @@ from typing import Protocol
 
 from wikiflow.core.errors import InputError
 
+MAX_WINDOW_LOG = 31  # 2 GiB, as `zstd --long=31` writes
 READ_BYTES = 1 << 17
 PIECE_BYTES = 1 << 18  # of output at a time, so that it is still in the cache when it is copied
 
@@ -71,9 +72,10 @@ def members(
     kind: str,
     new: Callable[[], Decompressor],
     error: type[Exception],
+    position: int = 0,
 ) -> Pieces:
     """Every member of a file. Only zeros may lie between them: a damaged header is not taken for the end."""
-    position, decompressor, data = 0, new(), b""
+    decompressor, data = new(), b""
     while True:
         if not data and (decompressor.eof or decompressor.needs_input):
             data = read(READ_BYTES)

@@ -1,12 +1,12 @@
-"""gzip, xz and zstd: the formats that are read from start to end."""
+"""gzip and zstd: the formats that are read from start to end."""
 
-import lzma
 from gzip import BadGzipFile
 from typing import BinaryIO
 
 from isal import isal_zlib
 
 from wikiflow.formats.compression.decoded import (
+    MAX_WINDOW_LOG,
     READ_BYTES,
     Decoded,
     Pieces,
@@ -14,8 +14,6 @@ from wikiflow.formats.compression.decoded import (
     members,
     truncated,
 )
-
-MAX_WINDOW_LOG = 31  # 2 GiB, as `zstd --long=31` writes
 
 
 class Gzip(Decoded):
@@ -37,14 +35,6 @@ class Gzip(Decoded):
     def close(self) -> None:
         self._stored.close()
         super().close()
-
-
-def xz(stored: BinaryIO, name: str) -> Pieces:
-    def new() -> lzma.LZMADecompressor:
-        return lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=(1 << MAX_WINDOW_LOG) + (1 << 20))
-
-    with stored:
-        yield from members(stored.read, name, "xz", new, lzma.LZMAError)
 
 
 def zstd(stored: BinaryIO, name: str) -> Pieces:

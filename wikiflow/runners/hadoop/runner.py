@@ -87,7 +87,8 @@ class HadoopRunner:
     def batches(self, stored: Stored) -> Batches:
         if self._options.dry_run:
             raise NeedsResults
-        return LocalRunner(self._budget).batches(stored)
+        with closing(LocalRunner(self._budget)) as local:
+            return local.batches(stored)
 
     def collect(self, node: Node) -> pl.DataFrame:
         return pl.concat(self.batches(self.store(node)))
