@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support import ROOT, counters, real_file, run_steps, tsv_rows, wikiflow
 
+from wikiflow.analysis.partial_totals import partial_totals
 from wikiflow.core.budget import Budget
 from wikiflow.core.options import build_options
+from wikiflow.core.source import InMemory
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import tfidf
@@ -175,3 +177,22 @@ def test_the_sample_accounts_for_every_revision():
     dropped = ("earlier revisions", "pages in other namespaces", "redirects")
     assert found["records read"] == found["documents"] + sum(found[name] for name in dropped)
     assert found["rows written"] > found["documents"] > 100
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.sets(st.text("abé", max_size=14), max_size=9), min_size=1),
+    st.sampled_from([0, 2, 2000, 1 << 26]),
+)
+def test_partial_totals_keep_each_sum_in_any_memory(batches, spare):
+    frames = [
+        pl.DataFrame({"term": list(terms), "df": len(terms)}, {"term": pl.String, "df": pl.Int64})
+        for terms in batches
+    ]
+    rows, _ = run_steps(
+        lambda flow: partial_totals(flow, InMemory(frames), "term", "df"),
+        Budget(2, 1 << 28, 500, 5000, 500, spare),
+    )
+    found = Counter(term for term, df in rows.rows() for _ in range(df))
+    assert found == Counter(term for terms in batches for term in terms for _ in terms)
+    assert spare < 1 << 26 or rows.height <= 2 * len(found)

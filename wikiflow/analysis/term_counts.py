@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wikiflow.analysis.tokens import Tokens
-from wikiflow.core.rowcodec import KeyIndex, sorted_batch
+from wikiflow.core.rowcodec import sorted_batch
 from wikiflow.core.slices import Slices
 
 Numbers = NDArray[np.uint32]
@@ -86,12 +86,26 @@ def best_of_each(docs: Numbers, scores: NDArray[np.float64], number: int) -> NDA
 
 def _numbered(terms: pl.Series) -> tuple[pl.Series, Numbers]:
     """The distinct terms in order, and each term's place among them."""
-    index = KeyIndex({"term": pl.String()}, len(terms) // 4)
-    numbers = index.add(terms.to_frame("term")).astype(np.intp)
-    some_row = np.empty(len(index), np.uint32)
-    some_row[numbers] = np.arange(numbers.size, dtype=np.uint32)
-    distinct = pl.DataFrame({"term": terms.gather(some_row), "number": np.arange(len(index))})
-    distinct = sorted_batch(distinct, ["term"])
-    places = np.empty_like(some_row)
-    places[distinct["number"].to_numpy()] = np.arange(places.size, dtype=np.uint32)
-    return distinct["term"], places.take(numbers)
+    chosen = _chosen_rows(terms)
+    rows = np.flatnonzero(chosen == np.arange(chosen.size, dtype=np.uint32)).astype(np.uint32)
+    distinct = sorted_batch(pl.DataFrame({"term": terms[pl.Series(rows)], "row": rows}), ["term"])
+    places = np.empty_like(chosen)
+    places[distinct["row"].to_numpy()] = np.arange(rows.size, dtype=np.uint32)
+    return distinct["term"], places.take(chosen)
+
+
+def _chosen_rows(terms: pl.Series, seed: int = 0) -> Numbers:
+    """For each term, one row that stands for all that have it: the one left in the slot of its hash."""
+    bits = len(terms).bit_length() + 1
+    slots, table = (
+        (terms.hash(seed).to_numpy() >> np.uint64(64 - bits)).view(np.int64),
+        np.empty(1 << bits, np.uint32),
+    )
+    table[slots] = np.arange(slots.size, dtype=np.uint32)
+    chosen = table.take(slots)
+    del slots, table
+    # Terms whose slot another took try again among themselves.
+    if len(others := (terms[pl.Series(chosen)] != terms).arg_true()):
+        rows = others.to_numpy()
+        chosen[rows] = rows[_chosen_rows(terms[others], seed + 1)]
+    return chosen

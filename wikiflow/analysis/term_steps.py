@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from wikiflow.analysis.partial_totals import partial_totals
 from wikiflow.analysis.term_counts import TermCounts, best_of_each
 from wikiflow.analysis.tokens import Tokens, tokens
 from wikiflow.core.counters import count
@@ -44,8 +45,12 @@ def count_terms(batches: Batches, pattern: str | None, stopwords: pl.Series) -> 
         yield TermCounts.of(names, Tokens(terms, docs)).packed().to_frame()
 
 
-def document_frequencies(counts: pl.DataFrame) -> Batches:
-    """A mapper of what `count_terms` gives: each term, and how many of a batch's documents have it."""
+def document_frequencies(flow: Flow, counts: Stored) -> Node:
+    """Rows of (term, df), from what `count_terms` gives. A term's rows add up to the documents that have it."""
+    return partial_totals(flow, Step(counts, mapper=_spreads), "term", "df")
+
+
+def _spreads(counts: pl.DataFrame) -> Batches:
     for matrix in map(TermCounts.unpacked, counts["matrix"]):
         yield pl.DataFrame({"term": matrix.vocabulary, "df": matrix.spreads})
 
@@ -98,5 +103,5 @@ def _rows(matrix: TermCounts, scores: Floats, top: int | None) -> Batches:
         best = best_of_each(docs, scores, top)
         terms, docs, scores = terms[best], docs[best], scores[best]
     for part in pl.DataFrame({"term": terms, "doc": docs, "tfidf": scores}).iter_slices(_OUTPUT_ROWS):
-        names = matrix.vocabulary.gather(part["term"]), matrix.names.gather(part["doc"])
+        names = matrix.vocabulary[part["term"]], matrix.names[part["doc"]]
         yield pl.DataFrame([*names, part["tfidf"]], _OUTPUT)

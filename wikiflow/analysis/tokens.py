@@ -65,7 +65,7 @@ def _lower_cased(words: Slices, capitals: Integers) -> pl.Series:
         return terms
     rows = words.ends.searchsorted(capitals)
     rows = rows[np.diff(rows, prepend=-1) > 0]
-    return terms.scatter(rows, terms.gather(rows).str.to_lowercase())
+    return terms.scatter(rows, terms[rows].str.to_lowercase())
 
 
 def _kinds_of_bytes(data: Bytes) -> tuple[Bytes, Integers, Integers]:

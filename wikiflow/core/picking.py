@@ -33,7 +33,7 @@ class BatchRows:
             piece = pl.Series(part := positions[start : start + step])
             if part.size and part.max() == batch.height:
                 piece = piece.set(piece == batch.height, None)
-            yield part.size, pl.DataFrame([column.gather(piece) for column in batch.iter_columns()])
+            yield part.size, pl.DataFrame([column[piece] for column in batch.iter_columns()])
 
 
 class PackedRows:

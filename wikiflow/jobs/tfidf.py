@@ -85,8 +85,7 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
         )
     )
     weights = Step(
-        counts,
-        mapper=document_frequencies,
+        document_frequencies(flow, counts),
         group_by=["term"],
         reducer=partial(_weigh_terms, options=options),
         name="document frequencies",
