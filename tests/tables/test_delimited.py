@@ -128,6 +128,14 @@ def test_a_bad_row_is_named_by_line_or_skipped_and_counted(table, pack, row, mes
     assert (frame.height, counted["bad records"], counted["records read"]) == (6, 1, 7)
 
 
+@pytest.mark.parametrize(("separator", "quoting"), [("\t", csv.QUOTE_MINIMAL), (",", csv.QUOTE_ALL)])
+def test_a_chunk_of_several_megabytes_is_scanned_whole(table, separator, quoting):
+    rows = [(str(number), "x" * (number % 23 + 1)) for number in range(130_000)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("id", "name"), *rows])
+    assert table(text.getvalue(), chunk=4 << 20)[0].rows() == rows
+
+
 def test_a_short_row_and_a_long_one_do_not_cancel_out(table):
     with pytest.raises(InputError, match="line 3: expected 2 fields"):
         table("a\tb\n1\t2\n3\n4\t5\t6\n7\t8\n")

@@ -51,15 +51,16 @@ def test_each_row_prints_the_same_whatever_is_in_its_batch(rows):
     ]
 
 
-@pytest.mark.parametrize("name", ["a", "a\1", 'a"', "a\tb", "a\n", "a\r", "", None])
+@pytest.mark.parametrize("name", ["a", "a\1", 'a"', "a\tb", "a\n", "a\r", "a,", "", None])
 @pytest.mark.parametrize("years", [(1950, 2030), (1, 9999)])
-def test_large_batches_print_as_polars_does(name, years):
+@pytest.mark.parametrize(("output", "separator"), [("x.tsv", "\t"), ("x.csv", ",")])
+def test_large_batches_print_as_polars_does(name, years, output, separator):
     rng = np.random.default_rng(1)
     times = pl.Series(rng.integers(*((year - 1970) * 31_556_952 for year in years), 9000) * 10**6).cast(TIME)
     gaps = [0, *(10**digits - less for digits in range(11) for less in (0, 1))]
     frame = pl.DataFrame({"a": ["x"] * 8999 + [name], "t": times, "n": np.resize(gaps, 9000)})
-    assert written("x.tsv", frame).decode() == frame.write_csv(
-        separator="\t", datetime_format="%Y-%m-%dT%H:%M:%SZ"
+    assert written(output, frame).decode() == frame.write_csv(
+        separator=separator, datetime_format="%Y-%m-%dT%H:%M:%SZ"
     )
 
 

@@ -25,10 +25,8 @@ static bool add_slices(Column *column, const Py_buffer *data, const int64_t *sta
         }
         const uint64_t head = load64(bytes + start);
         if (size <= VIEW_INLINE) {
-            static const uint8_t kept[2 * VIEW_INLINE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-            const uint8_t *mask = kept + VIEW_INLINE - size;
-            store64(&views[row], size | (head & load64(mask)) << 32);
-            store64(views[row].text + 4, load64(bytes + start + 4) & load64(mask + 4));
+            store64(&views[row], size | (head & first_bytes(size)) << 32);
+            store64(views[row].text + 4, load64(bytes + start + 4) & first_bytes((ptrdiff_t)size - 4));
         } else {
             store64(&views[row], size | head << 32);
             store64(views[row].text + 4, (uint64_t)column->heap.size << 32);

@@ -15,12 +15,14 @@ def group_starts(batch: pl.DataFrame, columns: Sequence[str], previous: pl.DataF
     starts = np.zeros(batch.height, np.bool_)
     if batch.height:
         for name in columns:
-            column = batch[name]
-            starts[1:] |= column.slice(1).ne_missing(column.slice(0, batch.height - 1)).to_numpy()
-        starts[0] = previous is None or not all(
-            previous[name].equals(batch[name].head(1)) for name in columns
-        )
+            starts[1:] |= _changes(batch[name]).to_numpy()
+        starts[0] = previous is None or not all(previous[name].equals(batch[name][:1]) for name in columns)
     return starts
+
+
+def _changes(column: pl.Series) -> pl.Series:
+    later, earlier = column.slice(1), column.slice(0, len(column) - 1)
+    return later.ne_missing(earlier) if column.has_nulls() or column.dtype.is_nested() else later != earlier
 
 
 def with_previous(batches: Batches) -> Iterator[tuple[pl.DataFrame, pl.DataFrame | None]]:
@@ -45,7 +47,15 @@ def whole_groups(batches: Batches, *columns: str) -> Batches:
 
 
 def where(batch: pl.DataFrame, keep: Mask | pl.Series, counter: str) -> pl.DataFrame:
-    """The rows to keep. The others are counted."""
+    """The rows to keep. The others are counted. A frame's own filter would wait for Polars' threads."""
     kept = int(keep.sum()) if isinstance(keep, pl.Series) else int(np.count_nonzero(keep))
     count(counter, batch.height - kept)
-    return batch if kept == batch.height else batch.filter(pl.Series(keep))
+    if kept == batch.height:
+        return batch
+    mask = pl.Series(keep)
+    return pl.DataFrame([column.filter(mask) for column in batch])
+
+
+def only(batch: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """`batch[columns]`, with no query to plan."""
+    return pl.DataFrame([batch[name] for name in columns])

@@ -17,10 +17,12 @@ from wikiflow.formats.writers.text import Delimited, TextSink, json_lines
 Writer = Callable[[BinaryIO, bool], AbstractContextManager[Sink]]
 
 
-def _delimited(table: Delimited) -> Writer:
-    return lambda stream, header: nullcontext(
-        TextSink(stream.write, table.lines, table.header if header else None)
-    )
+def _delimited(separator: str, guard_formulas: bool = False) -> Writer:
+    def writer(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
+        table = Delimited(separator, guard_formulas)
+        return nullcontext(TextSink(stream.write, table.lines, table.header if header else None))
+
+    return writer
 
 
 def _json_lines(stream: BinaryIO, header: bool) -> AbstractContextManager[Sink]:
@@ -43,8 +45,8 @@ def _sequence_file(compression: Literal["none", "record", "block"]) -> Writer:
 
 DEFAULT_FORMAT = ".tsv"
 WRITERS: dict[str, Writer] = {
-    ".tsv": _delimited(Delimited("\t")),
-    ".csv": _delimited(Delimited(",", guard_formulas=True)),
+    ".tsv": _delimited("\t"),
+    ".csv": _delimited(",", guard_formulas=True),
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,
     ".parquet": _parquet,

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wikiflow.core.errors import UsageError
-from wikiflow.core.groups import where
+from wikiflow.core.groups import only, where
 from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Step
 from wikiflow.formats.inputs import Inputs
@@ -35,7 +35,7 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
 
     def intertimes(timelines: Iterator[Timeline]) -> Batches:
         for timeline in timelines:
-            gaps = timeline.events.hstack([timeline.seconds("intertime", timeline.gaps)])[columns]
+            gaps = only(timeline.events.hstack([timeline.seconds("intertime", timeline.gaps)]), columns)
             # The window comes last, so that a day's first gap reaches back to the night before.
             yield window.select(where(gaps, ~timeline.first, "first events"))
 

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from wikiflow.core.counters import count, report_bad
-from wikiflow.core.slices import Bytes, Integers, Mask, Slices
+from wikiflow.core.slices import Bytes, Integers, Mask, Slices, places
 from wikiflow.formats.tables.lines import Text
-from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN, SCAN_BYTES, Quoted
+from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN, Quoted
 
 EMPTY_ROWS = "empty rows"
 NOT_UTF8 = "the text is not UTF-8. Name its encoding with --encoding, such as cp1252 or utf-16"
@@ -29,7 +29,7 @@ class Records:
         self.quoted = Quoted(text.data, separator) if quotes and b'"' in text.data else None
         self.has_returns = b"\r" in text.data
         self._first_bytes: Bytes | None = None
-        self._marks = self.quoted.marks() if self.quoted else self._scan()
+        self._marks = self.quoted.marks() if self.quoted else places(len(self.data), self._is_mark)
         line_feeds = self.data.take(self._marks, mode="wrap") == LINE_FEED
         lines = int(np.count_nonzero(line_feeds))
         self._even = len(self._marks) == lines * width and bool(line_feeds[width - 1 :: width].all())
@@ -41,15 +41,13 @@ class Records:
             self.counts = np.diff(afters, prepend=0)
             self._firsts = afters - self.counts
 
-    def _scan(self) -> Integers:
-        found = np.empty(len(self.data), np.bool_)
-        for start in range(0, len(self.data), SCAN_BYTES):
-            data, part = self.data[start : start + SCAN_BYTES], found[start : start + SCAN_BYTES]
-            if self.separator[0] == TAB and data.min() >= TAB:
-                np.less_equal(data, LINE_FEED, out=part)
-            else:
-                np.logical_or(data == LINE_FEED, data == self.separator[0], out=part)
-        return np.flatnonzero(found)
+    def _is_mark(self, part: slice) -> Mask:
+        data, separator = self.data[part], self.separator[0]
+        if separator == TAB and data.min(initial=TAB) >= TAB:
+            return data <= LINE_FEED
+        marks: Mask = data == LINE_FEED
+        marks |= data == separator
+        return marks
 
     def __len__(self) -> int:
         return len(self.counts)

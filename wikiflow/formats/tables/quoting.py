@@ -10,7 +10,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from wikiflow.core.slices import Bytes, Integers
+from wikiflow.core.slices import Bytes, Integers, Mask, places
 
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
 SCAN_BYTES = 1 << 18  # so that masks stay in the processor's cache
@@ -92,7 +92,11 @@ def bits_of(data: Bytes, byte: int) -> Bits:
 
 
 def _positions(bits: Bits) -> Integers:
-    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(np.bool_))
+    def unpacked(part: slice) -> Mask:
+        packed = bits.view(np.uint8)[part.start // 8 : part.stop // 8]
+        return np.unpackbits(packed, bitorder="little").view(np.bool_)
+
+    return places(64 * len(bits), unpacked)
 
 
 def _running_parity(bits: Bits) -> Bits:

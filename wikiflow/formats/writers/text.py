@@ -3,8 +3,9 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from wikiflow.core.counters import count
@@ -51,12 +52,13 @@ class TextSink:
             self.emit(piece)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Delimited:
     """CSV-style quotes where needed, and missing values as empty fields."""
 
     separator: str
     guard_formulas: bool = False
+    _expects_quotes = False  # only a guess, from the last batch
 
     def header(self, names: list[str]) -> list[bytes]:
         return self.lines(pl.DataFrame([pl.Series(name, [name]) for name in names]))
@@ -64,10 +66,28 @@ class Delimited:
     def lines(self, batch: pl.DataFrame) -> list[bytes]:
         if batch.is_empty():
             return []
-        output = Pieces()
         cells = pl.DataFrame([self._cells(column) for column in batch.iter_columns()])
-        cells.write_csv(output, separator=self.separator, include_header=False)  # type: ignore[call-overload]
+        # Checking the whole text afterwards is much cheaper than checking each cell for what needs quotes.
+        if not self._expects_quotes and not any(map(_has_empty_text, batch)):
+            text = self._written(cells, "never")
+            if sum(map(self._special_bytes, text)) == cells.height * cells.width:
+                return text
+        text = self._written(cells, "necessary")
+        self._expects_quotes = any(b'"' in piece for piece in text)
+        return text
+
+    def _written(self, cells: pl.DataFrame, quotes: Literal["never", "necessary"]) -> list[bytes]:
+        output = Pieces()
+        cells.write_csv(output, separator=self.separator, include_header=False, quote_style=quotes)  # type: ignore[call-overload]
         return output.pieces
+
+    def _special_bytes(self, text: bytes) -> int:
+        """At least one for each cell's end, and more if there is a quote or any cell holds such an end."""
+        data = np.frombuffer(text, np.uint8)
+        special = data <= ord("\r")
+        if self.separator > "\r":
+            special |= data == ord(self.separator)
+        return int(np.count_nonzero(special)) + (b'"' in text)
 
     def _cells(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_nested() or column.dtype == pl.Binary:
@@ -75,6 +95,12 @@ class Delimited:
         if self.guard_formulas and column.dtype in (pl.String, pl.Categorical, pl.Enum):
             return _guarded(column.cast(pl.String))
         return _printable(column)
+
+
+def _has_empty_text(column: pl.Series) -> bool:
+    """Quotes tell it from a missing value."""
+    is_text = column.dtype in (pl.String, pl.Binary, pl.Categorical, pl.Enum)
+    return is_text and (as_text(column) == "").any()
 
 
 def json_lines(batch: pl.DataFrame) -> list[bytes]:

@@ -19,7 +19,7 @@ _ROW_BYTES = 32
 def format_times(times: pl.Series) -> pl.Series:
     """Each in UTC, as 2014-10-25T13:02:53Z, with three or six decimals only if it has a fraction."""
     assert isinstance(times.dtype, pl.Datetime)
-    counts = (times if times.dtype.time_unit != "ms" else times.dt.cast_time_unit("us")).to_physical()
+    counts = (times if times.dtype.time_unit != "ms" else times.dt.cast_time_unit("us")).cast(pl.Int64)
     microseconds = (counts.fill_null(0) if counts.has_nulls() else counts).to_numpy()
     earliest, latest = int(microseconds.min(initial=0)), int(microseconds.max(initial=0))
     if times.dtype.time_unit == "ns" or earliest < _EARLIEST or latest > _LATEST:

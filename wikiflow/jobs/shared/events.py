@@ -11,7 +11,7 @@ import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import total
-from wikiflow.core.groups import group_starts, where, with_previous
+from wikiflow.core.groups import group_starts, only, where, with_previous
 from wikiflow.core.options import option
 from wikiflow.core.slices import Mask
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
@@ -68,16 +68,16 @@ class Keys:
             has_id = _is_account_id(batch[self.user_id])
             if self.user_text:
                 names, ids = batch[self.user_text], batch[self.user_id]
-                batch = batch.hstack([_only(names, ~has_id).alias(_NAME)])
+                batch = batch.hstack([_masked(names, ~has_id).alias(_NAME)])
                 if _ACCOUNT in self.grouped:
-                    batch = batch.hstack([_only(ids, has_id).alias(_ACCOUNT)])
+                    batch = batch.hstack([_masked(ids, has_id).alias(_ACCOUNT)])
                 has_id = has_id | names.is_not_null() if names.has_nulls() else pl.Series([True])
             known.append(has_id)
         known = [mask for mask in known if not mask.all()]
         return where(batch, reduce(operator.and_, known), "events with no key") if known else batch
 
 
-def _only(column: pl.Series, rows: pl.Series) -> pl.Series:
+def _masked(column: pl.Series, rows: pl.Series) -> pl.Series:
     return column.zip_with(rows, pl.Series([None], dtype=column.dtype))
 
 
@@ -140,7 +140,7 @@ class Events:
         presorted = self._presorted
 
         def select(batch: pl.DataFrame) -> pl.DataFrame:
-            return keys.keyed(keep(batch))[carried]
+            return only(keys.keyed(keep(batch)), carried)
 
         def follow(batches: Batches) -> Batches:
             fractional = bool(total(FRACTIONAL_TIMES))
@@ -164,10 +164,10 @@ def timelines(
     """A revision that came twice now lies next to itself, and counts once."""
     for batch, previous in with_previous(batches):
         first = group_starts(batch, keys, previous)
-        times = batch["timestamp"].to_physical().to_numpy()
+        times = batch["timestamp"].cast(pl.Int64).to_numpy()
         gaps = np.empty_like(times)
         np.subtract(times[1:], times[:-1], out=gaps[1:])
-        gaps[:1] = 0 if previous is None else times[:1] - previous["timestamp"].to_physical()[0]
+        gaps[:1] = 0 if previous is None else times[:1] - previous["timestamp"].cast(pl.Int64)[0]
         if rev_id:
             new = (
                 first
