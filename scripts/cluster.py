@@ -10,6 +10,7 @@ that has only loopback. Where namespaces are not allowed, --host-network does wi
 """
 
 import argparse
+import ctypes
 import getpass
 import hashlib
 import json
@@ -35,6 +36,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wiki
 HOME = CACHE / f"hadoop-{hashlib.sha256((SOURCES / 'pom.xml').read_bytes()).hexdigest()[:12]}"
 HADOOP = HOME / "bin" / "hadoop"
 START_SECONDS = 300
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+PR_SET_CHILD_SUBREAPER = 36
 
 NAME_NODE = "org.apache.hadoop.hdfs.server.namenode.NameNode"
 DAEMONS = {  # class: the port on which it listens once it is up
@@ -46,6 +49,10 @@ DAEMONS = {  # class: the port on which it listens once it is up
 }
 TASK_FLAGS = "-XX:+UseSerialGC -XX:-UsePerfData -Djava.net.preferIPv4Stack=true"
 QUICK_FLAGS = f"{TASK_FLAGS} -XX:TieredStopAtLevel=1"
+
+
+class NotStarted(SystemExit):
+    """The folder is to be kept: it has the logs of a failure, or another cluster's data."""
 
 
 def install() -> None:
@@ -92,6 +99,7 @@ def environment(folder: Path) -> dict[str, str]:
     )
     return {
         "JAVA_HOME": str(Path(java).resolve().parent.parent),
+        "WIKIFLOW_HDFS_TIMEOUT": str(START_SECONDS),  # the name node shares its cores with all else
         **os.environ,
         "WIKIFLOW_TEST_CLUSTER": str(folder),
         "HADOOP_HOME": str(HOME),
@@ -100,8 +108,29 @@ def environment(folder: Path) -> dict[str, str]:
     }
 
 
+def adopt_orphans() -> None:
+    """A container or a job's client may outlive its parent. This keeps it among our descendants."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def kill_descendants(parent: psutil.Process) -> None:
+    """In rounds, since one may start another just before it dies."""
+    while living := [process for process in parent.children(recursive=True) if is_alive(process)]:
+        for process in living:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        time.sleep(0.05)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return bool(process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    return False
+
+
 def serve(folder: Path, quick: bool, host_network: bool) -> None:
     """Start the daemons, say so on standard output, and stay as their parent."""
+    adopt_orphans()
     if not host_network:
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Tasks inherit the daemons' environment, which must be as bare as a real node's.
@@ -126,6 +155,9 @@ def serve(folder: Path, quick: bool, host_network: bool) -> None:
         user_folder = f"/user/{getpass.getuser()}"
         launch("fs", "-mkdir", "-p", user_folder).wait()
         print("ready", flush=True)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     signal.pause()
 
 
@@ -157,7 +189,7 @@ def server(folder: Path) -> psutil.Process | None:
 
 def start(folder: Path, quick: bool, host_network: bool) -> None:
     if server(folder):
-        sys.exit(f"A cluster is already running in {folder}. Stop it first.")
+        raise NotStarted(f"A cluster is already running in {folder}. Stop it first.")
     command = [sys.executable, __file__, "--folder", str(folder), *["--quick"] * quick]
     if host_network:
         command.append("--host-network")
@@ -181,16 +213,14 @@ def start(folder: Path, quick: bool, host_network: bool) -> None:
     (folder / "pid").write_text(str(process.pid))
     if process.stdout.readline() != b"ready\n":
         kill(folder)
-        sys.exit(f"The cluster did not start. See the logs in {folder}.")
+        raise NotStarted(f"The cluster did not start. See the logs in {folder}.")
 
 
 def kill(folder: Path) -> None:
     if parent := server(folder):
-        processes = [*parent.children(recursive=True), parent]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(processes, timeout=5)
+        parent.suspend()  # or it could start another daemon
+        kill_descendants(parent)
+        parent.kill()
 
 
 def stop(folder: Path) -> None:
@@ -206,6 +236,36 @@ def beside(folder: Path, command: list[str]) -> list[str]:
         return command
     as_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
     return ["nsenter", "--target", str(parent.pid), "--net", *as_user, *command]
+
+
+def run(folder: Path, quick: bool, host_network: bool, command: list[str]) -> int:
+    """However this ends, nothing that the cluster or the command started is left."""
+
+    def leave(number: int, frame: object) -> None:
+        ignore_signals()
+        sys.exit(128 + number)
+
+    adopt_orphans()
+    for number in ENDING:
+        signal.signal(number, leave)
+    try:
+        start(folder, quick, host_network)
+        started = subprocess.Popen(beside(folder, command), env=environment(folder))
+        while (ended := os.wait())[0] != started.pid:
+            continue
+        return os.waitstatus_to_exitcode(ended[1])
+    finally:
+        ignore_signals()
+        kill_descendants(psutil.Process())
+        psutil.wait_procs(psutil.Process().children(), timeout=5)
+        if not isinstance(sys.exception(), NotStarted):
+            stop(folder)
+
+
+def ignore_signals() -> None:
+    """A second Ctrl-C must not cut the clean-up short."""
+    for number in ENDING:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def main() -> None:
@@ -232,12 +292,7 @@ def main() -> None:
             command = beside(folder, given.command)
             os.execvpe(command[0], command, environment(folder))
         case "run":
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-            start(folder, given.quick, given.host_network)
-            try:
-                sys.exit(subprocess.run(beside(folder, given.command), env=environment(folder)).returncode)
-            finally:
-                stop(folder)
+            sys.exit(run(folder, given.quick, given.host_network, given.command))
 
 
 if __name__ == "__main__":
