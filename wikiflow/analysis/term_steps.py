@@ -46,7 +46,7 @@ def count_terms(batches: Batches, pattern: str | None, stopwords: pl.Series) -> 
 
 
 def document_frequencies(flow: Flow, counts: Stored) -> Node:
-    """Rows of (term, df), from what `count_terms` gives. A term's rows add up to the documents that have it."""
+    """From what `count_terms` gives, rows of (term, df) that add up to each term's documents."""
     return partial_totals(flow, Step(counts, mapper=_spreads), "term", "df")
 
 
