@@ -1,7 +1,5 @@
 """Where a run spends its time."""
 
-import cProfile
-import pstats
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +14,9 @@ _PACKAGE = str(Path(__file__).parents[1])
 @contextmanager
 def profiling(progress: Progress) -> Iterator[None]:
     """Notes the functions outside wikiflow that took the most time on this thread."""
+    import cProfile  # no other run need load these
+    import pstats
+
     with cProfile.Profile() as profile:
         yield
     timed = [
