@@ -1,4 +1,4 @@
-"""bzip2 and xz on several threads: no valid file is refused, no damaged one accepted, and --workers holds."""
+"""Decoding on several threads: no valid file is refused, no damaged one accepted, and --workers holds."""
 
 import bz2
 import lzma
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from wikiflow import run_job
 from wikiflow.core.errors import InputError
-from wikiflow.formats.compression import bzip2, xz
+from wikiflow.formats.compression import bzip2, sevenzip, xz
 from wikiflow.formats.compression.bzip2_marks import BLOCK, END, Mark, Marks
 from wikiflow.formats.compression.threads import decompressing_with
 
@@ -122,3 +122,21 @@ def test_damaged_xz_blocks(tmp_path):
             (tmp_path / "file").write_bytes(stored[:size])
             with pytest.raises(InputError, match="truncated"):
                 read_all(tmp_path / "file")
+
+
+@pytest.mark.skipif(not shutil.which("7z"), reason="no 7z program to write archives")
+@pytest.mark.parametrize(("memory", "cursors"), [(1 << 20, 7), (250_000, 3), (0, 1)])
+def test_lzma2_blocks_up_to_one_that_does_not_fit(tmp_path, monkeypatch, memory, cursors):
+    original = lines(150_000)[: 2 << 16] + random.Random(0).randbytes(3 << 16) + lines(9000)
+    (tmp_path / "in").write_bytes(original)
+    subprocess.run(
+        ["7z", "a", "-bso0", "-mmt=4", "-m0=lzma2:d=64k:c=64k", "a.7z", "in"], cwd=tmp_path, check=True
+    )
+    (content,), stored = open_all(tmp_path / "a.7z"), (tmp_path / "a.7z").read_bytes()
+    started, decompressor = [], sevenzip._decompressor
+    monkeypatch.setattr(sevenzip, "_decompressor", lambda *given: started.append(1) or decompressor(*given))
+    with decompressing_with(3, memory):
+        assert content.open().read() == original
+        assert len(started) == cursors
+        places = [*range(32, 40), *range(40, len(stored), 20_011)]
+        assert_damage_is_noticed(tmp_path / "file", stored, original, places)

@@ -52,14 +52,14 @@ def bzip2_from(stored: BinaryIO, name: str, start: int) -> Iterator[tuple[bytes,
             first = next(pieces := iter(_Blocks(stored, name, begin)), None)
         except InputError:
             if begin:
-                continue  # only a block before it can tell whether the first mark is damaged or there by chance
+                continue  # only an earlier block tells whether the first mark is damaged or there by chance
             raise
         yield from (piece for piece in itertools.chain([first] if first else [], pieces) if piece[1] >= start)
         return
 
 
 def _decoded(streams: bytes, threads: int) -> Iterator[bytes]:
-    """On one thread, the decoder notices what is not a block. On more, it checks a block before it gives any."""
+    """On one thread, it notices what is not a block. On more, it checks a block before it gives any."""
     with indexed_bzip2.IndexedBzip2FileRaw(io.BytesIO(streams), threads) as decoder:
         yield from iter(partial(decoder.read, PIECE_BYTES), b"")
 
@@ -87,15 +87,16 @@ class _Blocks:
 
     def decode_one(self) -> Pieces:
         """Pass a block or a stream's end, and any false marks within it."""
-        mark, position, pieces = self._marks[0], self.position, None
+        mark, position = self._marks[0], self.position
         if mark.magic == END:
             at_file_end = self._marks[1] == (mark.stream_end, FILE_END, 0)
-            marks = 1 if at_file_end else self._after_header(mark.stream_end, 1)
-        elif (pieces := self._block_up_to(marks := 1)) is None:
-            if (pieces := self._block_up_to(marks := self._true_end())) is None:
-                raise self._corrupt("a block cannot be decoded, or fails its checksum")
+            self._pass(1 if at_file_end else self._after_header(mark.stream_end, 1))
+            return
+        pieces = self._block_up_to(marks := 1) or self._block_up_to(marks := self._true_end())
+        if not pieces:
+            raise self._corrupt("a block cannot be decoded, or fails its checksum")
         self._pass(marks)
-        yield from ((piece, position) for piece in pieces or ())
+        yield from ((piece, position) for piece in pieces)
 
     def decode_many(self, threads: int) -> Pieces:
         """A batch, taking all its marks to be true. If that fails, it is gone through again singly."""
@@ -125,12 +126,13 @@ class _Blocks:
             marks.append(self._marks[len(marks)])
         return list(itertools.pairwise(marks))
 
-    def _block_up_to(self, place: int) -> list[bytes] | None:
+    def _block_up_to(self, place: int) -> list[bytes]:
+        """Nothing, if it doesn't end at that mark."""
         if self._marks[place].magic == FILE_END:
             raise truncated(self._name, self._marks[place].at // 8, "bzip2")
         with suppress(*_UNDECODABLE):
             return list(_decoded(self._marks.as_stream(self._marks[0], self._marks[place].at), threads=1))
-        return None
+        return []
 
     def _true_end(self) -> int:
         """Which mark the block reaches to. The standard library gives nothing until it has a whole block."""

@@ -90,7 +90,7 @@ class Content:
         if self.entry:
             from wikiflow.formats.compression.sevenzip import member
 
-            return io.BufferedReader(PieceStream(member(self.file, self.entry, self.name)))
+            return io.BufferedReader(PieceStream(member(self.file, self.entry, self.name, ahead=not peek)))
         stored = self.file.peek() if peek else self.file.open()
         return io.BufferedReader(self._decoder(stored, peek)) if self.compression else stored
 

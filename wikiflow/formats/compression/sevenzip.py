@@ -6,7 +6,8 @@ import re
 import struct
 import threading
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import PurePosixPath
 
 from isal import igzip_lib, isal_zlib
@@ -14,7 +15,9 @@ from isal import igzip_lib, isal_zlib
 from wikiflow.core.counters import check_cancelled
 from wikiflow.core.errors import InputError
 from wikiflow.formats.compression.decoded import PIECE_BYTES, Decompressor, Pieces, corrupt, truncated
+from wikiflow.formats.compression.lzma2 import independent_blocks
 from wikiflow.formats.compression.sevenzip_header import ENCODED_HEADER, START_BYTES, Entry, Folder, Header
+from wikiflow.formats.compression.threads import decoded_ahead, share
 from wikiflow.storage.files import File, is_data
 
 MAX_HEADER_BYTES = 64 << 20
@@ -79,30 +82,61 @@ def stored_range(entry: Entry) -> range:
     return range(start, end)
 
 
-def member(file: File, entry: Entry, name: str) -> Pieces:
-    if not entry.folder:
+def member(file: File, entry: Entry, name: str, ahead: bool = False) -> Pieces:
+    """With `ahead`, other threads may decode what is not asked for yet."""
+    if not (folder := entry.folder):
         return
-    cursor = _cursor_at(file, entry.folder, entry.offset)
-    share, end, crc = len(stored_range(entry)), entry.offset + entry.size, 0
+    in_blocks = ahead and entry.size == folder.size and [method for method, _ in folder.coders] == [_LZMA2]
+    stored_size, done, crc = len(stored_range(entry)), 0, 0
+    with closing(_by_blocks(file, folder) if in_blocks else _in_turn(file, folder, entry)) as pieces:
+        for piece, position in pieces:
+            done, crc = done + len(piece), isal_zlib.crc32(piece, crc)
+            if done == entry.size and entry.crc not in (None, crc):
+                raise corrupt(name, position, "7z", "it fails its checksum")
+            yield piece, stored_size * done // entry.size
+
+
+def _in_turn(file: File, folder: Folder, entry: Entry) -> Pieces:
+    cursor, end = _cursor_at(file, folder, entry.offset), entry.offset + entry.size
     with suppress(GeneratorExit):
-        while cursor.offset < end:
-            piece = cursor.read(end - cursor.offset)
-            crc = isal_zlib.crc32(piece, crc)
-            if cursor.offset == end and entry.crc not in (None, crc):
-                raise corrupt(name, cursor.position, "7z", "it fails its checksum")
-            yield piece, share * (cursor.offset - entry.offset) // entry.size
-    if end < entry.folder.size:
+        yield from cursor.up_to(end)
+    if end < folder.size:
         with _parking:
             _parked.append(cursor)
+
+
+def _by_blocks(file: File, folder: Folder) -> Pieces:
+    """From the first block that is too large or unsound, one cursor reads on."""
+    offset, position = 0, folder.start
+
+    def blocks(most_bytes: int) -> Iterator[tuple[Pieces, int]]:
+        nonlocal offset, position
+        with file.open() as stream:
+            stream.seek(position)
+            for packed, size in independent_blocks(stream, most_bytes):
+                if offset + size > folder.size:
+                    return
+                yield _Cursor(file, folder, offset, position, packed).up_to(offset + size), size + len(packed)
+                offset, position = offset + size, position + len(packed)
+
+    with share() as allowed:
+        if allowed.threads > 1:
+            yield from decoded_ahead(blocks(allowed.bytes // 2), allowed)
+        yield from _Cursor(file, folder, offset, position).up_to(folder.size)
 
 
 class _Cursor:
     """A place in a folder's decompressed bytes. It holds no open file."""
 
-    def __init__(self, file: File, folder: Folder) -> None:
+    def __init__(self, file: File, folder: Folder, offset: int, position: int, at_hand: bytes = b"") -> None:
         self.file, self.folder = file, folder
-        self.offset, self.position = 0, folder.start
+        self.offset, self.position = offset, position
+        self._at_hand = at_hand  # stored bytes from the position on
         self._decompressor = _decompressor(file.name, folder)
+
+    def up_to(self, offset: int) -> Pieces:
+        while self.offset < offset:
+            yield self.read(offset - self.offset), self.position
 
     def read(self, limit: int) -> bytes:
         decompressor, size = self._decompressor, min(limit, PIECE_BYTES)
@@ -125,9 +159,11 @@ class _Cursor:
         left = min(self.folder.start + self.folder.stored_size, self.file.size) - self.position
         if left <= 0:
             raise corrupt(self.file.name, self.position, "7z", "a member ends early")
-        with self.file.open() as stream:
-            stream.seek(self.position)
-            data = stream.read(min(limit, left))
+        data, self._at_hand = self._at_hand[:left], b""
+        if not data:
+            with self.file.open() as stream:
+                stream.seek(self.position)
+                data = stream.read(min(limit, left))
         self.position += len(data)
         return data
 
@@ -142,7 +178,7 @@ def _cursor_at(file: File, folder: Folder, offset: int) -> _Cursor:
         behind = [c for c in _parked if (c.file, c.folder) == (file, folder) and c.offset <= offset]
         if cursor := max(behind, key=lambda parked: parked.offset, default=None):
             _parked.remove(cursor)
-    cursor = cursor or _Cursor(file, folder)
+    cursor = cursor or _Cursor(file, folder, 0, folder.start)
     while cursor.offset < offset:
         check_cancelled()
         cursor.read(offset - cursor.offset)

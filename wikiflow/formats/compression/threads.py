@@ -1,9 +1,12 @@
 """The threads and memory with which a run's decompressors may work ahead of their readers."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+
+from wikiflow.formats.compression.decoded import Pieces
 
 _MOST_THREADS = 16
 
@@ -46,3 +49,26 @@ def share() -> Iterator[Allowance]:
         yield allowance
     finally:
         allowance._users.pop()
+
+
+def decoded_ahead(blocks: Iterable[tuple[Pieces, int]], allowed: Allowance) -> Pieces:
+    """The pieces of each block in turn. Blocks are decoded at once as far as their sizes allow."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    ahead: deque[tuple[Future[deque[tuple[bytes, int]]], int]] = deque()
+
+    def make_room(most_blocks: int, most_bytes: int) -> Pieces:
+        while ahead and (len(ahead) > most_blocks or sum(size for _, size in ahead) > most_bytes):
+            pieces = ahead.popleft()[0].result()
+            while pieces:
+                yield pieces.popleft()
+
+    with ThreadPoolExecutor(allowed.all_threads) as pool:
+        for pieces, size in blocks:
+            if allowed.threads > 1 and size <= allowed.bytes // 2:
+                yield from make_room(allowed.threads, allowed.bytes - size)
+                ahead.append((pool.submit(deque, pieces), size))
+            else:
+                yield from make_room(0, 0)
+                yield from pieces
+        yield from make_room(0, 0)

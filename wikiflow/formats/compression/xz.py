@@ -5,13 +5,11 @@ import lzma
 import re
 import struct
 import zlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO, NamedTuple
 
 from wikiflow.formats.compression.decoded import MAX_WINDOW_LOG, Pieces, corrupt, members
-from wikiflow.formats.compression.threads import Allowance, share
+from wikiflow.formats.compression.threads import decoded_ahead, share
 
 _HEADER_BYTES = _FOOTER_BYTES = 12
 _MAX_INDEX_BYTES = 1 << 20
@@ -34,7 +32,7 @@ def xz(stored: BinaryIO, name: str, size: int = 0) -> Pieces:
     with stored, share() as allowed:
         blocks = _listed_blocks(stored, size) if size and allowed.all_threads > 1 else []
         if len(blocks) > 1 and max(map(sum, blocks)) <= allowed.all_bytes // 2:
-            yield from _in_parallel(stored, name, blocks, allowed)
+            yield from decoded_ahead(_each(stored, name, blocks), allowed)
             yield b"", size
         else:
             yield from _streams(stored.read, name, 0)
@@ -47,27 +45,11 @@ def _streams(read: Callable[[int], bytes], name: str, position: int) -> Pieces:
     return members(read, name, "xz", new, lzma.LZMAError, position)
 
 
-def _in_parallel(stored: BinaryIO, name: str, blocks: Sequence[_Block], allowed: Allowance) -> Pieces:
-    header, start, largest = stored.read(_HEADER_BYTES), _HEADER_BYTES, max(map(sum, blocks))
-    ahead: deque[Future[deque[tuple[bytes, int]]]] = deque()
-    with ThreadPoolExecutor(allowed.all_threads) as pool:
-        for block in blocks:
-            room = min(allowed.threads, allowed.bytes // largest)
-            while ahead and len(ahead) >= (room if room > 1 else 0):
-                yield from _emptied(ahead.popleft().result())
-            pieces = _alone(header, stored.read(block.stored_size), block, name, start)
-            if room > 1:
-                ahead.append(pool.submit(deque, pieces))
-            else:
-                yield from pieces
-            start += block.stored_size
-        while ahead:
-            yield from _emptied(ahead.popleft().result())
-
-
-def _emptied(pieces: deque[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
-    while pieces:
-        yield pieces.popleft()
+def _each(stored: BinaryIO, name: str, blocks: Sequence[_Block]) -> Iterator[tuple[Pieces, int]]:
+    header, start = stored.read(_HEADER_BYTES), _HEADER_BYTES
+    for block in blocks:
+        yield _alone(header, stored.read(block.stored_size), block, name, start), sum(block)
+        start += block.stored_size
 
 
 def _alone(header: bytes, data: bytes, block: _Block, name: str, start: int) -> Pieces:
