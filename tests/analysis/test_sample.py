@@ -73,7 +73,17 @@ def test_too_many_lots_to_hold_change_nothing(monkeypatch, sampler):
     rows = Rows([str(number % 40) for number in range(2000)], 100)
     usual = run(sampler(rows, ["key"], 5, 0), 4000)[0]
     monkeypatch.setattr(group_sampling, "MAX_HELD_LOTS", 3)
-    assert run(sampler(rows, ["key"], 5, 0), 4000)[0].equals(usual)
+    for memory in (0, 200, 2000):
+        monkeypatch.setattr(group_sampling, "MIN_CUTOFF_BYTES", memory)
+        assert run(sampler(rows, ["key"], 5, 0), 4000)[0].equals(usual)
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_large_strata_keep_their_lowest_lots(size):
+    by_lot = np.argsort(np.random.default_rng(0).random(6000))
+    expected = sorted(row for key in range(3) for row in by_lot[by_lot % 3 == key][:size])
+    sample, _ = run(sample_per_group(Rows(list("abc") * 2000, 500), ["key"], size, 0), 1 << 16)
+    assert sample["row"].to_list() == expected
 
 
 def test_a_busy_user_is_no_likelier_than_another():
@@ -100,6 +110,20 @@ def test_our_own_output_gives_the_same_sample_unparsed(tmp_path, name, size, row
     quick, counted = run(Step(uniform_sample(source, size, 1), mapper=parse))
     assert quick.equals(run(uniform_sample(inputs.source(), size, 1))[0])
     assert (quick.height, counted["records read"]) == (min(size, rows), rows)
+
+
+@pytest.mark.parametrize("recorded_rows", [10, 3000, 3500])
+def test_a_recorded_number_of_rows_does_not_change_the_sample(recorded_rows):
+    rows = Rows(["a"] * 3000, 100)
+    for seed in range(5):
+        assert run(uniform_sample(rows, 40, seed, recorded_rows))[0].equals(
+            run(uniform_sample(rows, 40, seed))[0]
+        )
+
+
+def test_far_fewer_rows_than_recorded_are_refused():
+    with pytest.raises(InputError, match="only 3,000 rows, far fewer than its run record"):
+        run(uniform_sample(Rows(["a"] * 3000, 100), 40, 0, 1_000_000))
 
 
 def test_damage_outside_the_sample_is_still_found(tmp_path):

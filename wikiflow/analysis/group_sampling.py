@@ -1,7 +1,8 @@
 """Samples that heed groups: some rows of each, or all the rows of some. Neither holds its rows in memory."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,18 +10,34 @@ from numpy.typing import NDArray
 
 from wikiflow.analysis.ranking import first_of_each
 from wikiflow.analysis.sampling import LOT, NOT_SAMPLED
+from wikiflow.core.counters import count
 from wikiflow.core.groups import group_starts, where, with_previous
+from wikiflow.core.rowcodec import KeyIndex
+from wikiflow.core.slices import Integers
 from wikiflow.core.step import Batches, Node, Step
 
 MAX_HELD_LOTS = 1 << 19  # past this many, a row is no longer ruled out early, but only by the shuffle
+MIN_CUTOFF_BYTES = 4 << 20
 
-_ROW = "\x01row"
+_ROW, _GROUP = "\x01row", "\x01group"
+_INDEX_BYTES_PER_GROUP, _FEW_PILES = 80, 16
 
 
-def sample_per_group(rows: Node, columns: Sequence[str], size: int, seed: int) -> Step:
-    """`size` rows for each value of these columns: those with the lowest of the uniform sample's lots."""
+def sample_per_group(rows: Node, columns: Sequence[str], size: int, seed: int, memory: int = 0) -> Step:
+    """`size` rows for each value of these columns: those with the lowest of the uniform sample's lots.
+
+    More `memory` rules out more rows before the shuffle.
+    """
+
+    def with_group(batch: pl.DataFrame) -> pl.DataFrame:
+        return batch.hstack([batch[list(columns)].hash_rows().reinterpret(signed=True).alias(_GROUP)])
+
     winners = partial(first_of_each, columns=columns, number=size, counter=NOT_SAMPLED)
-    likely = Step(rows, reducer=partial(_likely_rows, columns=columns, size=size, seed=seed))
+    likely = Step(
+        rows,
+        mapper=with_group,
+        reducer=partial(_likely_rows, size=size, seed=seed, memory=max(memory, MIN_CUTOFF_BYTES)),
+    )
     return _in_input_order(Step(likely, group_by=columns, sort_by=[LOT], reducer=winners, name="sample"))
 
 
@@ -43,46 +60,56 @@ def sample_whole_groups(rows: Node, columns: Sequence[str], size: int, seed: int
     return _in_input_order(Step(likely, sort_by=[LOT, *columns], reducer=winners, name="sample"))
 
 
-def _likely_rows(batches: Batches, columns: Sequence[str], size: int, seed: int) -> Batches:
-    """Leaves out each row that `size` earlier ones of its group are known to beat."""
-    generator = np.random.default_rng(seed)
-    cutoffs = _Cutoffs(size)
-    for batch in _numbered(batches):
-        groups, lots = _hashes(batch, columns, 0).to_numpy(), generator.random(batch.height)
-        likely = lots < cutoffs.of(groups)
-        cutoffs.note(groups[likely], lots[likely])
-        yield where(batch.with_columns(pl.Series(LOT, lots)), likely, NOT_SAMPLED)
+def _likely_rows(batches: Batches, size: int, seed: int, memory: int) -> Batches:
+    """Leaves out each row that `size` others of its group are known to beat."""
+    generator, cutoffs, seen = np.random.default_rng(seed), _Cutoffs(size, memory), 0
+    for batch in batches:
+        lots = generator.random(batch.height)
+        likely = cutoffs.rows_within(batch[[_GROUP]], lots)
+        count(NOT_SAMPLED, batch.height - likely.size)
+        kept = pl.DataFrame([column[likely] for column in batch if column.name != _GROUP])
+        yield kept.hstack([pl.Series(_ROW, likely + seen), pl.Series(LOT, lots.take(likely))])
+        seen += batch.height
 
 
 class _Cutoffs:
-    """For each group, a lot that `size` of its rows are known to reach."""
+    """A group's lots are dealt into `size` piles. Each pile's lowest beats any lot above all of those.
 
-    def __init__(self, size: int) -> None:
-        self._size, self._unsorted = size, 0
-        self._held = [(np.empty(0, np.uint64), np.empty(0))]
-        self._groups, self._lots = self._held[0]
+    Groups that come once the memory is full have no cutoff.
+    """
 
-    def of(self, groups: NDArray[np.uint64]) -> NDArray[np.float64]:
-        if not len(self._groups):
-            return np.ones(len(groups))
-        places = np.searchsorted(self._groups[:-1], groups)
-        return np.where(self._groups[places] == groups, self._lots[places], 1.0)
+    def __init__(self, size: int, memory: int) -> None:
+        self._size, self._most_groups = size, memory // (16 * size + _INDEX_BYTES_PER_GROUP)
+        self._index = KeyIndex({_GROUP: pl.Int64()})
+        self._lowest = np.ones((0, size))
+        self._cutoffs = np.ones(1)  # the last is for the groups that have none
 
-    def note(self, groups: NDArray[np.uint64], lots: NDArray[np.float64]) -> None:
-        lowest = len(self._held[0][0])
-        if lowest <= MAX_HELD_LOTS and len(groups):
-            self._held.append((groups, lots))
-            self._unsorted += len(groups)
-            if 2 * self._unsorted > lowest:
-                self._keep_lowest()
+    def rows_within(self, groups: pl.DataFrame, lots: NDArray[np.float64]) -> Integers:
+        if not self._most_groups:
+            return np.arange(lots.size)
+        ids = (self._index.add if len(self._index) < self._most_groups else self._index.find)(groups)
+        self._grow(min(len(self._index), self._most_groups))
+        if len(self._index) > self._most_groups:
+            ids = np.where(ids < self._most_groups, ids, np.int32(-1))
+        rows = np.flatnonzero(lots < self._cutoffs.take(ids))
+        ids, lots = ids.take(rows).astype(np.intp), lots.take(rows)
+        self._note(*((ids[ids >= 0], lots[ids >= 0]) if ids.min(initial=0) < 0 else (ids, lots)))
+        return rows.compress(lots <= self._cutoffs.take(ids))
 
-    def _keep_lowest(self) -> None:
-        groups, lots = map(np.concatenate, zip(*self._held, strict=True))
-        order = np.lexsort((lots, groups))
-        groups, lots = groups[order], lots[order]
-        places = np.arange(1, len(groups) + 1) - np.searchsorted(groups, groups)
-        self._held, self._unsorted = [(groups[places <= self._size], lots[places <= self._size])], 0
-        self._groups, self._lots = groups[places == self._size], lots[places == self._size]
+    def _grow(self, groups: int) -> None:
+        if groups > len(self._lowest):
+            more = min(2 * groups, self._most_groups) - len(self._lowest)
+            self._lowest = np.pad(self._lowest, [(0, more), (0, 0)], constant_values=1)
+            self._cutoffs = np.pad(self._cutoffs, (0, more), constant_values=1)
+
+    def _note(self, ids: NDArray[Any], lots: NDArray[np.float64]) -> None:
+        piles = (lots * 2**53).astype(np.int64) % self._size
+        np.minimum.at(self._lowest.ravel(), ids * self._size + piles, lots)
+        if self._size > _FEW_PILES:
+            ids = np.unique(ids)
+            self._cutoffs[ids] = self._lowest[ids].max(axis=1)
+        else:  # NumPy is slow along a short axis
+            self._cutoffs[ids] = reduce(np.maximum, self._lowest.take(ids, axis=0).T)
 
 
 def _likely_groups(batches: Batches, size: int) -> Batches:

@@ -12,6 +12,7 @@ from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.tables.recognise import recorded_schema
 from wikiflow.formats.tables.result_types import with_types
 from wikiflow.formats.tables.unparsed import unparsed_rows
+from wikiflow.storage.run_records import read_record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,19 +30,25 @@ class SizedOptions(Options):
 def build(flow: Flow, inputs: Inputs, options: SizedOptions) -> Step:
     if options.per and options.whole:
         raise UsageError("Give --per or --whole, not both.")
-    sample, recorded = _sample(inputs, options), list(map(recorded_schema, inputs.contents))
+    recorded = list(map(recorded_schema, inputs.contents))
+    sample = _sample(flow, inputs, options, _recorded_rows(inputs) if all(recorded) else 0)
     # Rows pass through as they were typed, unless run records say what types they had.
     return Step(sample, mapper=partial(with_types, recorded=recorded)) if all(recorded) else sample
 
 
-def _sample(inputs: Inputs, options: SizedOptions) -> Step:
+def _recorded_rows(inputs: Inputs) -> int:
+    rows = ((read_record(content.file.name) or {}).get("rows") for content in inputs.contents)
+    return sum(number for number in rows if isinstance(number, int))
+
+
+def _sample(flow: Flow, inputs: Inputs, options: SizedOptions, recorded_rows: int) -> Step:
     size, seed = options.size, options.seed
     if names := options.per or options.whole:
         columns = list(dict.fromkeys(map(inputs.readers[0].column, names)))
-        return (sample_per_group if options.per else sample_whole_groups)(
-            inputs.source(), columns, size, seed
-        )
+        if options.whole:
+            return sample_whole_groups(inputs.source(), columns, size, seed)
+        return sample_per_group(inputs.source(), columns, size, seed, flow.spare_memory)
     if unparsed := unparsed_rows(inputs.readers):
         rows, parse = unparsed
-        return Step(uniform_sample(rows, size, seed), mapper=parse)
-    return uniform_sample(inputs.source(), size, seed)
+        return Step(uniform_sample(rows, size, seed, recorded_rows), mapper=parse)
+    return uniform_sample(inputs.source(), size, seed, recorded_rows)

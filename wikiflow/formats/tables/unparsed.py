@@ -15,7 +15,9 @@ from wikiflow.formats.reader import Reader, Select
 from wikiflow.formats.tables.delimited import DelimitedParser, DelimitedReader
 from wikiflow.formats.tables.fields import Records, is_utf8
 from wikiflow.formats.tables.lines import LineSource, Origin, Text
-from wikiflow.formats.tables.quoting import LINE_FEED, bits_of
+from wikiflow.formats.tables.quoting import LINE_FEED
+
+_SCAN_BYTES = 1 << 19  # which stay in the cache for both comparisons
 
 
 def unparsed_rows(readers: list[Reader]) -> tuple[Source, Callable[[pl.DataFrame], pl.DataFrame]] | None:
@@ -45,8 +47,8 @@ class _Lines:
         self.height = int(self._up_to[-1])
 
     def __getitem__(self, rows: Integers) -> pl.DataFrame:
-        starts = np.where(rows > 0, self._ends(np.maximum(rows - 1, 0)) + 1, 0)
-        return _frame(Slices(self._data, starts, self._ends(rows)))
+        before, ends = self._ends(np.stack([np.maximum(rows - 1, 0), rows], axis=1).ravel()).reshape(-1, 2).T
+        return _frame(Slices(self._data, np.where(rows > 0, before + 1, 0), ends))
 
     def _ends(self, rows: Integers) -> Integers:
         places = np.searchsorted(self._up_to, rows, side="right")
@@ -66,11 +68,16 @@ class _RowCutter(DelimitedParser):
     def _plain_lines(self, text: bytearray) -> _Lines | None:
         """None if quotes may hide line feeds, or if there is a sign of damage."""
         data = np.frombuffer(text, np.uint8)
-        if b'"' in text or not is_utf8(data):
+        if b'"' in text:
             return None
-        lines = _Lines(data, bits_of(data, LINE_FEED))
-        separators = np.bitwise_count(bits_of(data, self.layout.separator[0])).sum()
-        if separators != lines.height * (len(self.layout.names) - 1):
+        line_feeds, separators = np.zeros(len(data) // 64 * 8 + 8, np.uint8), 0
+        for start in range(0, len(data), _SCAN_BYTES):
+            part = data[start : start + _SCAN_BYTES]
+            bits = np.packbits(part == LINE_FEED, bitorder="little")
+            line_feeds[start // 8 : start // 8 + len(bits)] = bits
+            separators += int(np.count_nonzero(part == self.layout.separator[0]))
+        lines = _Lines(data, line_feeds.view(np.uint64))
+        if separators != lines.height * (len(self.layout.names) - 1) or not is_utf8(data):
             return None
         count(RECORDS_READ, lines.height)
         return lines
