@@ -126,6 +126,25 @@ def test_far_fewer_rows_than_recorded_are_refused():
         run(uniform_sample(Rows(["a"] * 3000, 100), 40, 0, 1_000_000))
 
 
+@pytest.mark.parametrize("size", [1, 30, 1000])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_any_table_gives_the_same_sample_unparsed(tmp_path, size, end):
+    odd = ["", ",", "name,row", '"a, b",7', "back\\slash,8", "c,9,,", ",10"]
+    lines = [odd[n // 40 % 7] if n % 40 == 39 else f"a name of some length {n},{n}" for n in range(600)]
+    (tmp_path / "t.csv").write_bytes(end.join(["name,row", *lines, ""]).encode())
+    inputs = inputs_of(tmp_path / "t.csv")
+    source, parse = unparsed_rows(inputs.readers)
+    quick, counted = run(Step(uniform_sample(source, size, 1), mapper=parse))
+    usual, usually_counted = run(uniform_sample(inputs.source(), size, 1))
+    assert quick.equals(usual) and counted == usually_counted
+
+
+def test_a_doubtful_cell_outside_the_sample_is_still_found(tmp_path):
+    (tmp_path / "t.tsv").write_text("name\trow\n" + "a\t1\n" * 500 + "NULL\t2\n")
+    with pytest.raises(InputError, match="line 502: NULL could be"):
+        run(uniform_sample(unparsed_rows(inputs_of(tmp_path / "t.tsv").readers)[0], 1, 0))
+
+
 def test_damage_outside_the_sample_is_still_found(tmp_path):
     path = tmp_path / "own.tsv"
     own_output(path, ["a"] * 500)

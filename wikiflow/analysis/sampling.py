@@ -34,7 +34,8 @@ def _draw(batches: Batches, size: int, seed: int, cutoff: float) -> Batches:
         seen += batch.height
         lots = generator.random(batch.height)
         (lucky,) = np.nonzero(lots < cutoff)
-        kept.append(detached(batch[lucky]).hstack([pl.Series(LOT, lots[lucky])]))
+        picked = detached(batch[lucky]) if isinstance(batch, pl.DataFrame) else batch[lucky]
+        kept.append(picked.hstack([pl.Series(LOT, lots[lucky])]))
         if sum(frame.height for frame in kept) > 2 * size or len(kept) > 1000:
             kept = [_lowest(kept, size)]
             cutoff = kept[0][LOT].to_numpy().max() if kept[0].height == size else cutoff

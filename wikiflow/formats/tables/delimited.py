@@ -47,6 +47,10 @@ class DelimitedParser:
         return after_last_line(data) if self.one_line_each else whole_records(data, self.layout.separator)
 
     def __call__(self, text: Text) -> pl.DataFrame:
+        return self.batch_of(self.records(text))
+
+    def records(self, text: Text) -> Records:
+        """The good ones. The others are counted."""
         layout = self.layout
         records = Records(text, layout.separator, len(layout.names), quotes=not self.one_line_each)
         count(RECORDS_READ, len(records))
@@ -58,6 +62,9 @@ class DelimitedParser:
             _reject_unclosed(records)
         if not layout.exact:
             self._drop_non_data(records)
+        return records
+
+    def batch_of(self, records: Records) -> pl.DataFrame:
         return make_batch({field.name: self._column(records, field) for field in self.fields}, records.where)
 
     def _column(self, records: Records, field: Field) -> pl.Series | TimeColumn:

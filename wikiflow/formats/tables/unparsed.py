@@ -1,4 +1,4 @@
-"""The rows of wikiflow's own TSV and CSV files, left unparsed for a job that will keep only a few."""
+"""The rows of TSV and CSV files, left unparsed for a job that will keep only a few."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,20 +22,47 @@ _SCAN_BYTES = 1 << 19  # which stay in the cache for both comparisons
 
 def unparsed_rows(readers: list[Reader]) -> tuple[Source, Callable[[pl.DataFrame], pl.DataFrame]] | None:
     """A source for `uniform_sample`, and the mapper that parses its sample. None for other inputs."""
-    own = [reader for reader in readers if isinstance(reader, DelimitedReader) and reader.layout.exact]
-    if len(own) < len(readers) or len({reader.layout for reader in own}) > 1:
+    tables = [reader for reader in readers if isinstance(reader, DelimitedReader)]
+    if len(tables) < len(readers) or len({reader.layout for reader in tables}) > 1:
         return None
-    source = DelimitedReader.source(own, {name: Select(name) for name in own[0].schema})
+    source = DelimitedReader.source(tables, {name: Select(name) for name in tables[0].schema})
     assert isinstance(source, LineSource)
     first = source.parts[0]
+    assert isinstance(first.parser, DelimitedParser)
+    if not tables[0].layout.exact:
+        finder = _RecordFinder(first.parser.layout, first.parser.fields)
+        return LineSource([replace(part, parser=finder) for part in source.parts]), lambda rows: rows
 
     def parse(rows: pl.DataFrame) -> pl.DataFrame:
         data = bytearray(b"\n".join([*rows["row"].fill_null(b"").to_list(), b""]))
         with Tally().active():  # they were counted as they were cut
             return first.parser(Text(data, [Origin(first.lines, 0, 1)], [0]))
 
-    cutter = _RowCutter(own[0].layout, ())
+    cutter = _RowCutter(tables[0].layout, ())
     return LineSource([replace(part, parser=cutter) for part in source.parts]), parse
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Stands in for a batch of checked records. Its rows can be picked once, and only those get cells."""
+
+    records: Records
+    parser: DelimitedParser
+    height: int
+
+    def __getitem__(self, rows: Integers) -> pl.DataFrame:
+        self.records.keep(rows)
+        return self.parser.batch_of(self.records)
+
+
+@dataclass(frozen=True)
+class _RecordFinder(DelimitedParser):
+    def __call__(self, text: Text) -> Any:
+        """Cells that could have two meanings are all read, so that a doubt is raised whatever is picked."""
+        records, data = self.records(text), text.data
+        if records.quoted or b"\\" in data or (b"N" in data and b"NULL" in data):
+            return self.batch_of(records)
+        return _Found(records, self, len(records))
 
 
 class _Lines:
@@ -62,6 +89,8 @@ class _Lines:
 
 @dataclass(frozen=True)
 class _RowCutter(DelimitedParser):
+    """For wikiflow's own output, in which every row is a record."""
+
     def __call__(self, text: Text) -> Any:
         return self._plain_lines(text.data) or _frame(self._checked_rows(text))
 
