@@ -102,7 +102,7 @@ def _chosen_rows(terms: pl.Series, seed: int = 0) -> Numbers:
         np.empty(1 << bits, np.uint32),
     )
     table[slots] = np.arange(slots.size, dtype=np.uint32)
-    chosen = table.take(slots)
+    chosen: Numbers = table.take(slots)
     del slots, table
     # Terms whose slot another took try again among themselves.
     if len(others := (terms[pl.Series(chosen)] != terms).arg_true()):

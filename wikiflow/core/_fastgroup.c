@@ -3,8 +3,6 @@
 #include "merging.h"
 #include "sorting.h"
 
-static PyObject *damaged_rows(void) { return PyErr_Format(PyExc_ValueError, "the shuffle's rows are damaged"); }
-
 static PyObject *sort_rows(PyObject *module, PyObject *args) {
     const char *rows;
     Py_ssize_t size, count;

@@ -50,6 +50,8 @@ static inline bool read_row(const uint8_t *at, const uint8_t *limit, Row *row) {
     return true;
 }
 
+static inline PyObject *damaged_rows(void) { return PyErr_Format(PyExc_ValueError, "the shuffle's rows are damaged"); }
+
 static inline int compare_bytes(const uint8_t *left, size_t left_size, const uint8_t *right, size_t right_size) {
     int order = memcmp(left, right, left_size < right_size ? left_size : right_size);
     return order ? order : (left_size > right_size) - (left_size < right_size);

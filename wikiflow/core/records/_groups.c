@@ -22,8 +22,6 @@ typedef struct {
 
 static PyTypeObject ValuesType;
 
-static PyObject *damaged_rows(void) { return PyErr_Format(PyExc_ValueError, "the shuffle's rows are damaged"); }
-
 static inline Cursor value_of(const Row *row) { return (Cursor){row->key + row->key_size, row->end, true}; }
 
 static inline size_t grouping_size(const Groups *self) {

@@ -69,11 +69,14 @@ class _Fields:
 
     def _end(self, field: int) -> Integers:
         """The key's end, for a field that it lacks."""
-        return self._marks.take(np.minimum(self._firsts + min(field - 1, len(self.data)), self._key_lasts))
+        marks = np.minimum(self._firsts + min(field - 1, len(self.data)), self._key_lasts)
+        ends: Integers = self._marks.take(marks)
+        return ends
 
     def _after(self, field: int, characters: int) -> Integers:
         starts = self._end(field - 1) + 1 if field > 1 else self.starts
-        return np.minimum(starts + min(characters, len(self.data)), self._key_ends)
+        places: Integers = np.minimum(starts + min(characters, len(self.data)), self._key_ends)
+        return places
 
     def cut(self, spec: FieldSpec) -> tuple[_Span, NDArray[np.bool_]]:
         """The spec's bytes of each key, and which keys are too short to have any."""
