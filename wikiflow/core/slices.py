@@ -1,7 +1,5 @@
 """Text as slices of one buffer: the form in which NumPy can work on it."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,30 +13,6 @@ from wikiflow.core.arrow import to_frame
 Bytes: TypeAlias = NDArray[np.uint8]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
-
-_RAMP = 1 << 20
-
-
-@functools.cache
-def _ramp() -> pl.Series:
-    return pl.Series(np.arange(_RAMP, dtype=np.uint32))
-
-
-def places(size: int, mask_of: Callable[[slice], Mask]) -> Integers:
-    """Where a long, sparse mask is set. It is asked for in parts, which stay in the processor's cache.
-
-    Polars' filter steps from one set bit to the next, in a third of the time of NumPy's `flatnonzero`.
-    """
-    if size < _RAMP:
-        return np.flatnonzero(mask_of(slice(0, size)))
-    masks = (pl.Series(mask_of(slice(start, start + _RAMP))) for start in range(0, size, _RAMP))
-    parts = [
-        (_ramp() if len(mask) == _RAMP else _ramp()[: len(mask)]).filter(mask).to_numpy() for mask in masks
-    ]
-    found = np.empty(sum(map(len, parts)), np.int64)
-    for number, out in enumerate(np.split(found, np.cumsum(list(map(len, parts[:-1]))))):
-        np.add(parts[number], np.int64(number * _RAMP), out=out)
-    return found
 
 
 @dataclass(frozen=True)

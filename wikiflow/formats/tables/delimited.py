@@ -23,6 +23,8 @@ from wikiflow.formats.tables.text_table import Field, TextTable
 HEADER_LINES = "repeated header lines"
 TRAILING_SEPARATORS = "rows with trailing separators"
 
+_FIELDS_LISTED_FOR_ONE = 5  # listing the ends of so many takes as long as looking for one
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -43,6 +45,10 @@ class DelimitedParser:
     def one_line_each(self) -> bool:
         return self.layout.dialect.quotes is False
 
+    @property
+    def reads_few(self) -> bool:
+        return len(self.layout.names) >= _FIELDS_LISTED_FOR_ONE * (len(self.fields) + 1)
+
     def cut(self, data: bytearray) -> int:
         return after_last_line(data) if self.one_line_each else whole_records(data, self.layout.separator)
 
@@ -52,7 +58,7 @@ class DelimitedParser:
     def records(self, text: Text) -> Records:
         """The good ones. The others are counted."""
         layout = self.layout
-        records = Records(text, layout.separator, len(layout.names), quotes=not self.one_line_each)
+        records = Records(text, layout.separator, len(layout.names), not self.one_line_each, self.reads_few)
         count(RECORDS_READ, len(records))
         if layout.dialect.quotes is None and records.quoted:
             dialects.check_merged_rows(records, records.quoted)

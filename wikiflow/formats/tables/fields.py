@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from wikiflow.core.counters import count, report_bad
-from wikiflow.core.slices import Bytes, Integers, Mask, Slices, places
+from wikiflow.core.slices import Bytes, Integers, Mask, Slices
+from wikiflow.formats.tables.bitmaps import SetBits, bitmaps, places, set_bits
 from wikiflow.formats.tables.lines import Text
 from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN, Quoted
 
@@ -23,23 +24,46 @@ TAB = ord("\t")
 class Records:
     """The records of a Text. Each field ends at a mark: a separator or line feed outside quotes."""
 
-    def __init__(self, text: Text, separator: bytes, width: int, quotes: bool) -> None:
+    def __init__(self, text: Text, separator: bytes, width: int, quotes: bool, few: bool = False) -> None:
+        """If `few` of the fields will be read, the marks are only counted, and located on demand."""
         self.text, self.separator, self.width = text, separator, width
         self.data = np.frombuffer(text.data, np.uint8)
         self.quoted = Quoted(text.data, separator) if quotes and b'"' in text.data else None
         self.has_returns = b"\r" in text.data
         self._first_bytes: Bytes | None = None
-        self._marks = self.quoted.marks() if self.quoted else places(len(self.data), self._is_mark)
-        line_feeds = self.data.take(self._marks, mode="wrap") == LINE_FEED
-        lines = int(np.count_nonzero(line_feeds))
-        self._even = len(self._marks) == lines * width and bool(line_feeds[width - 1 :: width].all())
+        self._located: dict[int, Integers] = {}  # a field's end in each record, where marks are only counted
+        self._marks: Integers | SetBits
+        afters = self._count_marks() if few else self._list_marks()
         # Each record's first field. None while the marks are a whole grid, which is cheaper to slice.
         self._firsts: Integers | None = None
-        self.counts: Integers = np.broadcast_to(width, lines)
-        if not self._even:
-            afters = np.flatnonzero(line_feeds) + 1
+        self.counts: Integers = np.broadcast_to(width, len(self._marks) // width)
+        if afters is not None:
             self.counts = np.diff(afters, prepend=0)
             self._firsts = afters - self.counts
+        self._even = afters is None or bool((self.counts == width).all())
+
+    def _count_marks(self) -> Integers:
+        """Returns the number of marks up to each record's end."""
+        separators, line_feeds = (
+            self.quoted.outside if self.quoted else bitmaps(self.data, self.separator + b"\n")
+        )
+        self._marks, ends = SetBits(separators | line_feeds), set_bits(line_feeds)
+        self._located[-1] = np.append(-1, ends)[:-1]
+        return self._marks.before(ends) + 1
+
+    def _list_marks(self) -> Integers | None:
+        """Returns the same, unless every record has the right number."""
+        if self.quoted:
+            self._marks = set_bits(np.bitwise_or(*self.quoted.outside))
+        else:
+            self._marks = places(len(self.data), self._is_mark)
+        line_feeds = self.data.take(self._marks, mode="wrap") == LINE_FEED
+        fits = len(line_feeds) == np.count_nonzero(line_feeds) * self.width
+        return (
+            None
+            if fits and line_feeds[self.width - 1 :: self.width].all()
+            else np.flatnonzero(line_feeds) + 1
+        )
 
     def _is_mark(self, part: slice) -> Mask:
         data, separator = self.data[part], self.separator[0]
@@ -58,26 +82,39 @@ class Records:
         return self._firsts if rows is None else self._firsts.take(rows)
 
     def _ends(self, field: int | Integers, rows: Integers | None) -> Integers:
-        if rows is None and self._firsts is None and isinstance(field, int):
-            return self._marks[field :: self.width].copy()
+        if rows is None and isinstance(field, int):
+            if isinstance(self._marks, SetBits):
+                return self._locate(self._marks, field)
+            if self._firsts is None:
+                return self._marks[field :: self.width].copy()
         return self._marks.take(self._first_fields(rows) + field)
 
     def _starts(self, field: int | Integers, rows: Integers | None) -> Integers:
-        if rows is None and self._firsts is None and isinstance(field, int):
-            if field:
+        if rows is None and isinstance(field, int):
+            if isinstance(self._marks, SetBits):
+                return self._locate(self._marks, field - 1) + 1
+            if self._firsts is None and field:
                 return self._marks[field - 1 :: self.width] + 1
-            starts = np.zeros(len(self), np.int64)
-            np.add(self._marks[self.width - 1 : -1 : self.width], 1, out=starts[1:])
-            return starts
+            if self._firsts is None:
+                starts = np.zeros(len(self), np.int64)
+                np.add(self._marks[self.width - 1 : -1 : self.width], 1, out=starts[1:])
+                return starts
         fields = self._first_fields(rows) + field
-        starts = self._marks.take(fields - 1) + 1
-        starts[:1] *= fields[:1] > 0  # rows are in order, so only the first can begin the text
-        return starts
+        return np.where(fields > 0, self._marks.take(np.maximum(fields - 1, 0)) + 1, 0)
+
+    def _locate(self, marks: SetBits, field: int) -> Integers:
+        if field not in self._located:
+            numbers = self._first_fields() + field
+            if field - 1 in self._located or field - 2 in self._located:
+                self._located[field] = marks.following(self._locate(marks, field - 1) + 1, numbers)
+            else:
+                self._located[field] = marks.take(numbers)
+        return self._located[field]
 
     def _between(self, first: int | Integers, last: int | Integers, rows: Integers | None) -> Slices:
         starts, ends = self._starts(first, rows), self._ends(last, rows)
         if self.has_returns and not (self._even and isinstance(last, int) and last < self.width - 1):
-            ends -= (self.data.take(ends - 1) == RETURN) & (self.data.take(ends) == LINE_FEED)
+            ends = ends - ((self.data.take(ends - 1) == RETURN) & (self.data.take(ends) == LINE_FEED))
         return Slices(self.data, starts, ends)
 
     def raw(self, field: int, rows: Integers | None = None) -> Slices:
@@ -143,8 +180,9 @@ class Records:
     def where(self, row: int) -> str:
         return self.text.where(int(self._starts(0, np.array([row]))[0]))
 
-    def keep(self, rows: Integers | Mask) -> None:
-        self._firsts, self.counts = self._first_fields()[rows], self.counts[rows]
+    def keep(self, rows: Integers) -> None:
+        self._firsts, self.counts = self._first_fields(rows), self.counts[rows]
+        self._located = {field: ends.take(rows) for field, ends in self._located.items()}
         self._first_bytes = None
         self._even = self._even or bool((self.counts == self.width).all())
 
@@ -152,7 +190,7 @@ class Records:
         if len(rows):
             kept = np.ones(len(self), np.bool_)
             kept[rows] = False
-            self.keep(kept)
+            self.keep(np.flatnonzero(kept))
             if counter:
                 count(counter, len(rows))
 

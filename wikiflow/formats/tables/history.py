@@ -9,17 +9,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from wikiflow.core.counters import count, report_bad
+from wikiflow.core.counters import RECORDS_READ, count, report_bad
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.slices import Mask, Slices
 from wikiflow.core.source import Source
 from wikiflow.formats.dump.columns import REVISION_SCHEMA
 from wikiflow.formats.reader import Reader, Select
 from wikiflow.formats.tables.columns import TimeColumn, make_batch
-from wikiflow.formats.tables.fields import undecodable
+from wikiflow.formats.tables.fields import EMPTY_ROWS, Records, undecodable
 from wikiflow.formats.tables.lines import Lines, LineSource, Part, Text
 from wikiflow.formats.tables.spellings import TimeStyle
-from wikiflow.formats.tables.wide import WideRecords
 from wikiflow.formats.users import user_kinds
 
 OTHER_EVENTS = "user and page events"
@@ -58,7 +57,7 @@ SCHEMA = pl.Schema(REVISION_SCHEMA | {"is_bot": pl.Boolean(), "checksum": pl.Str
 class _Revisions:
     """The dump's columns for some revision events. A value that can't be read makes its row `bad`."""
 
-    def __init__(self, records: WideRecords) -> None:
+    def __init__(self, records: Records) -> None:
         self._records, self._layout = records, WIDTHS.index(records.width)
         self.bad: dict[int, str] = {}
 
@@ -137,7 +136,11 @@ class HistoryParser:
         return data.rfind(b"\n") + 1
 
     def __call__(self, text: Text) -> pl.DataFrame:
-        records = WideRecords(text, self.width)
+        records = Records(text, b"\t", self.width, quotes=False, few=True)
+        count(RECORDS_READ, len(records))
+        if len(uneven := records.uneven()):
+            records.drop(uneven[records.whole(uneven).sizes == 0], EMPTY_ROWS)
+            records.reject_uneven()
         _keep_revisions(records)
         columns, bad = self._columns(records)
         while bad:
@@ -145,12 +148,12 @@ class HistoryParser:
             columns, bad = self._columns(records)
         return make_batch(columns, records.where)
 
-    def _columns(self, records: WideRecords) -> tuple[dict[str, pl.Series | TimeColumn], dict[int, str]]:
+    def _columns(self, records: Records) -> tuple[dict[str, pl.Series | TimeColumn], dict[int, str]]:
         rows = _Revisions(records)
         return {name: _COLUMNS[column](rows) for name, column in self.columns}, rows.bad
 
 
-def _keep_revisions(records: WideRecords) -> None:
+def _keep_revisions(records: Records) -> None:
     entities = _Revisions(records).cells("event_entity")
     revisions: Mask = entities.equal_to(b"revision")
     others = np.flatnonzero(~revisions)
@@ -160,7 +163,7 @@ def _keep_revisions(records: WideRecords) -> None:
     )
     if len(others):
         count(OTHER_EVENTS, len(others) - len(unknown))
-        records.keep(revisions)
+        records.keep(np.flatnonzero(revisions))
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,11 @@ import functools
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wikiflow.core.slices import Bytes, Integers, Mask, places
+from wikiflow.core.slices import Integers
+from wikiflow.formats.tables.bitmaps import Words, bitmaps, set_bits
 
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
-SCAN_BYTES = 1 << 18  # so that masks stay in the processor's cache
-
-Bits = NDArray[np.uint64]
 
 
 @functools.cache
@@ -54,52 +51,31 @@ def _last_record_end(data: bytes | bytearray, separator: bytes, outside: int) ->
 
 
 class Quoted:
-    """The quoted fields of whole records. Sets of positions are bits, so that 64 bytes cost one operation."""
+    """The quoted fields of whole records."""
 
     def __init__(self, text: bytearray, separator: bytes) -> None:
         data = np.frombuffer(text, np.uint8)
-        self._separators, self._line_feeds, quotes = (
-            bits_of(data, byte) for byte in (separator[0], LINE_FEED, QUOTE)
-        )
-        self._inside = _running_parity(quotes)
+        separators, line_feeds, quotes = bitmaps(data, separator + b'\n"')
+        inside = _running_parity(quotes)
         self.openings: Integers | None = None  # of the quoted fields, if there are stray quotes too
-        before = after = self._separators | self._line_feeds | quotes
+        before = after = separators | line_feeds | quotes
         if b"\r" in text:
-            after = after | bits_of(data, RETURN) & _next(self._line_feeds)
-        misplaced = quotes & (self._inside & ~_previous(before) | ~self._inside & ~_next(after))
-        if misplaced.any() or self._inside[-1] >> 63:
+            after = after | bitmaps(data, b"\r")[0] & _next(line_feeds)
+        misplaced = quotes & (inside & ~_previous(before) | ~(inside | _next(after)))
+        if misplaced.any() or inside[-1] >> 63:
             fields = quoted_field(separator).finditer(text)
             edges = np.fromiter((edge for one in fields for edge in (one.start(), one.end() - 1)), np.int64)
             turns = np.zeros(len(data), np.uint8)
             turns[edges] = 1
-            self._inside, self.openings = _running_parity(bits_of(turns, 1)), edges[0::2]
-
-    def marks(self) -> Integers:
-        """The separators and line feeds outside quotes."""
-        return _positions((self._separators | self._line_feeds) & ~self._inside)
+            inside, self.openings = _running_parity(bitmaps(turns, b"\1")[0]), edges[0::2]
+        self._hidden = separators & inside
+        self.outside = [separators ^ self._hidden, line_feeds & ~inside]
 
     def hidden_separators(self) -> Integers:
-        hidden = self._separators & self._inside
-        return _positions(hidden if hidden.any() else hidden[:0])
+        return set_bits(self._hidden)
 
 
-def bits_of(data: Bytes, byte: int) -> Bits:
-    packed = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
-    for start in range(0, len(data), SCAN_BYTES):
-        part = np.packbits(data[start : start + SCAN_BYTES] == byte, bitorder="little")
-        packed[start // 8 : start // 8 + len(part)] = part
-    return packed.view(np.uint64)
-
-
-def _positions(bits: Bits) -> Integers:
-    def unpacked(part: slice) -> Mask:
-        packed = bits.view(np.uint8)[part.start // 8 : part.stop // 8]
-        return np.unpackbits(packed, bitorder="little").view(np.bool_)
-
-    return places(64 * len(bits), unpacked)
-
-
-def _running_parity(bits: Bits) -> Bits:
+def _running_parity(bits: Words) -> Words:
     """Set from each odd bit up to the even one after it."""
     parity = bits.copy()
     for shift in (1, 2, 4, 8, 16, 32):
@@ -108,7 +84,7 @@ def _running_parity(bits: Bits) -> Bits:
     return parity
 
 
-def _previous(bits: Bits) -> Bits:
+def _previous(bits: Words) -> Words:
     """Set where the position before is, and at the start."""
     shifted = bits << np.uint64(1)
     shifted[1:] |= bits[:-1] >> 63
@@ -116,7 +92,7 @@ def _previous(bits: Bits) -> Bits:
     return shifted
 
 
-def _next(bits: Bits) -> Bits:
+def _next(bits: Words) -> Words:
     shifted = bits >> np.uint64(1)
     shifted[:-1] |= bits[1:] << 63
     return shifted

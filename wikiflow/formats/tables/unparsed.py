@@ -6,18 +6,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from wikiflow.core.counters import RECORDS_READ, Tally, count
 from wikiflow.core.slices import Bytes, Integers, Slices
 from wikiflow.core.source import Source
 from wikiflow.formats.reader import Reader, Select
+from wikiflow.formats.tables.bitmaps import SetBits, bitmaps
 from wikiflow.formats.tables.delimited import DelimitedParser, DelimitedReader
 from wikiflow.formats.tables.fields import Records, is_utf8
 from wikiflow.formats.tables.lines import LineSource, Origin, Text
-from wikiflow.formats.tables.quoting import LINE_FEED
-
-_SCAN_BYTES = 1 << 19  # which stay in the cache for both comparisons
 
 
 def unparsed_rows(readers: list[Reader]) -> tuple[Source, Callable[[pl.DataFrame], pl.DataFrame]] | None:
@@ -68,23 +65,12 @@ class _RecordFinder(DelimitedParser):
 class _Lines:
     """Stands in for a batch of lines. They are only counted, and a line is looked for when it is picked."""
 
-    def __init__(self, data: Bytes, line_feeds: NDArray[np.uint64]) -> None:
-        self._data, self._line_feeds = data, line_feeds  # a bit for each byte
-        self._up_to = np.bitwise_count(line_feeds).cumsum(dtype=np.int64)
-        self.height = int(self._up_to[-1])
+    def __init__(self, data: Bytes, line_feeds: SetBits) -> None:
+        self._data, self._line_feeds, self.height = data, line_feeds, len(line_feeds)
 
     def __getitem__(self, rows: Integers) -> pl.DataFrame:
-        before, ends = self._ends(np.stack([np.maximum(rows - 1, 0), rows], axis=1).ravel()).reshape(-1, 2).T
-        return _frame(Slices(self._data, np.where(rows > 0, before + 1, 0), ends))
-
-    def _ends(self, rows: Integers) -> Integers:
-        places = np.searchsorted(self._up_to, rows, side="right")
-        words = self._line_feeds[places]
-        earlier = rows - self._up_to[places] + np.bitwise_count(words)
-        for passed in range(earlier.max(initial=0)):
-            words &= words - (earlier > passed)  # clears the lowest bit
-        ends: Integers = 64 * places + np.bitwise_count((words - 1) & ~words)
-        return ends
+        starts = np.where(rows > 0, self._line_feeds.take(np.maximum(rows - 1, 0)) + 1, 0)
+        return _frame(Slices(self._data, starts, self._line_feeds.following(starts, rows)))
 
 
 @dataclass(frozen=True)
@@ -99,14 +85,9 @@ class _RowCutter(DelimitedParser):
         data = np.frombuffer(text, np.uint8)
         if b'"' in text:
             return None
-        line_feeds, separators = np.zeros(len(data) // 64 * 8 + 8, np.uint8), 0
-        for start in range(0, len(data), _SCAN_BYTES):
-            part = data[start : start + _SCAN_BYTES]
-            bits = np.packbits(part == LINE_FEED, bitorder="little")
-            line_feeds[start // 8 : start // 8 + len(bits)] = bits
-            separators += int(np.count_nonzero(part == self.layout.separator[0]))
-        lines = _Lines(data, line_feeds.view(np.uint64))
-        if separators != lines.height * (len(self.layout.names) - 1) or not is_utf8(data):
+        line_feeds, separators = bitmaps(data, b"\n" + self.layout.separator)
+        lines, width = _Lines(data, SetBits(line_feeds)), len(self.layout.names)
+        if np.bitwise_count(separators).sum() != lines.height * (width - 1) or not is_utf8(data):
             return None
         count(RECORDS_READ, lines.height)
         return lines

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.source import Source
@@ -53,17 +55,24 @@ class EventColumns:
     wanted: dict[str, tuple[str, ...]] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)  # those of them that are compared between inputs
 
+    @cached_property
+    def _unlike(self) -> list[Reader]:
+        """One of each stretch of inputs with the same columns. There may be thousands."""
+        return [
+            next(like) for _, like in groupby(self.readers, lambda reader: (type(reader), *reader.schema))
+        ]
+
     def has(self, role: str) -> bool:
         """Whether every input has it."""
-        return all(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self.readers)
+        return all(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self._unlike)
 
     def any_has(self, role: str) -> bool:
-        return any(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self.readers)
+        return any(reader.find_column(*USUAL_NAMES.get(role, [role])) for reader in self._unlike)
 
     def usual(self, role: str, needed_for: str = "", keep_name: bool = False) -> str:
         """Read the role's usual column. Unless it is `needed_for` something, it may be absent."""
         names = USUAL_NAMES.get(role, (role,))
-        for reader in self.readers:
+        for reader in self._unlike:
             if needed_for and reader.schema and not reader.find_column(*names):
                 raise UsageError(
                     f"{reader.name} has no {role} column {needed_for}. It has: {', '.join(reader.schema)}."
@@ -77,7 +86,7 @@ class EventColumns:
         return name
 
     def named(self, column: str, name: str | None = None) -> str:
-        for reader in self.readers:
+        for reader in self._unlike:
             reader.column(column)
         self.wanted.setdefault(name or column, (column,))
         return name or column
