@@ -1,5 +1,6 @@
 import gzip
 import ipaddress
+import json
 import pickle
 import random
 import re
@@ -272,3 +273,29 @@ def test_small_files_share_chunks_but_never_lines(tmp_path, split_bytes):
         write_log(tmp_path, line(f"10.0.0.{number}") + "10.1.2", f"{number:02}.log")
     clients = read_log(tmp_path, "ip", split_bytes=split_bytes)["ip"]
     assert clients.to_list() == [f"10.0.0.{number}" for number in range(100)]
+
+
+@pytest.mark.parametrize("chunk_bytes", [100, 1 << 16])
+def test_small_files_keep_their_own_formats_and_line_numbers(tmp_path, chunk_bytes):
+    for number in range(12):
+        prefix = "example.org:80 " * (number // 3 == 1)
+        write_log(tmp_path, (prefix + line(f"10.0.0.{number}")) * number, f"{number:02}.log")
+    assert count_ips(tmp_path, chunk_bytes).counts == {f"10.0.0.{number}": number for number in range(1, 12)}
+    write_log(tmp_path, line("1.1.1.1") * 20 + "rubbish\n" * 11, "09.log")
+    with pytest.raises(InputError, match=r"09\.log, line 21: "):
+        count_ips(tmp_path, chunk_bytes)
+
+
+@given(
+    st.permutations(["client_ip", "remote_ip", "remote_addr", "uri"]),
+    st.lists(st.integers(0, 2), min_size=2, max_size=2),
+)
+def test_caddys_best_key_wins_wherever_it_stands(tmp_path_factory, order, states):
+    values = {"client_ip": "1.1.1.1", "remote_ip": "2.2.2.2", "remote_addr": "3.3.3.3:80", "uri": "/"}
+    for key, state in zip(["client_ip", "remote_ip"], states, strict=True):
+        values[key] = [values[key], "", None][state]
+    request = {key: values[key] for key in order if values[key] is not None}
+    text = json.dumps({"request": request, "ts": 1700000000.5, "logger": "http.log.access"})
+    other = json.dumps({"ts": 1700000000.5, "request": {"client_ip": "9.9.9.9"}})
+    found = count_ips(write_log(tmp_path_factory.mktemp("caddy"), f"{other}\n{text}\n")).counts
+    assert found == {"9.9.9.9": 1, values["client_ip"] or values["remote_ip"] or "3.3.3.3": 1}

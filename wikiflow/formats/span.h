@@ -8,6 +8,8 @@
 #include <emmintrin.h>
 #endif
 
+#define INLINE static inline __attribute__((always_inline))
+
 typedef struct {
     const uint8_t *start, *end; /* both NULL where a record has no such field */
 } Span;
@@ -22,6 +24,14 @@ static inline bool is_digit(uint8_t c) { return (uint8_t)(c - '0') < 10; }
 static inline bool is_letter(uint8_t c) { return (uint8_t)((c | 32) - 'a') < 26; }
 
 static inline bool is_blank(uint8_t c) { return c == ' ' || c == '\t' || c == '\r'; }
+
+/* memcmp, without the call, for sizes of names. */
+INLINE bool same_bytes(const uint8_t *a, const uint8_t *b, size_t size) {
+    if (size > 16) return !memcmp(a, b, size);
+    if (size >= 8) return load64(a) == load64(b) && load64(a + size - 8) == load64(b + size - 8);
+    if (size >= 4) return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
+    return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+}
 
 /* The first `c` from `at`, or `end`. */
 static inline const uint8_t *find_byte(const uint8_t *at, const uint8_t *end, uint8_t c) {

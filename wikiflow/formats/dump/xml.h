@@ -4,8 +4,6 @@
 
 #include "../span.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 typedef struct {
     const uint8_t *start; /* its '<' */
     Span name, attributes;
@@ -39,14 +37,6 @@ INLINE const uint8_t *find_near(const uint8_t *at, const uint8_t *end, uint8_t c
 INLINE const uint8_t *name_end(const uint8_t *at, const uint8_t *end) {
     while (at < end && (*at > '>' || (*at >= '-' && *at <= ':' && *at != '/'))) at++;
     return at;
-}
-
-/* memcmp, without the call, for sizes of names. */
-INLINE bool same_bytes(const uint8_t *a, const uint8_t *b, size_t size) {
-    if (size > 16) return !memcmp(a, b, size);
-    if (size >= 8) return load64(a) == load64(b) && load64(a + size - 8) == load64(b + size - 8);
-    if (size >= 4) return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
-    return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
 
 #define starts_with(at, end, literal) \

@@ -16,6 +16,7 @@ typedef struct {
     Field *fields;
     size_t field_count;
     int json;
+    Keys keys;
     Span trusted;
     long long began; /* for a W3C log with no date column: its #Date */
     LastStamp last_stamp;
@@ -149,8 +150,8 @@ static inline Outcome scan_line(Scan *scan, Span text) {
 
     Line *line = &scan->line;
     Client client;
-    if (scan->any_text || scan->json) *line = (Line){0};
-    if (scan->json) read_json(text, scan->fields, scan->field_count, &scan->last_stamp, line);
+    if (scan->any_text) *line = (Line){0};
+    if (scan->json) read_json(text, scan->fields, scan->field_count, &scan->keys, &scan->last_stamp, line);
     else read_template(text, scan->fields, scan->field_count, &scan->last_stamp, line);
 
     Span logger = line->roles[ACCESS_LOGGER];
@@ -219,6 +220,7 @@ static bool set_fields(Scan *scan, PyObject *fields) {
             (scan->json && (i >= MAX_KEYS || PyBytes_GET_SIZE(text) > MAX_KEY_BYTES)))
             return PyErr_Format(PyExc_ValueError, "field %zu is not valid", i);
         scan->fields[i] = (Field){role, shape, bytes_span(text)};
+        if (scan->json) add_key(&scan->keys, scan->fields, i);
         scan->needs_timer |= role == TIMER;
     }
     return true;

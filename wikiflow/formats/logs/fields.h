@@ -26,7 +26,7 @@ typedef struct {
 } Line;
 
 /* The first quote from `at` that no backslash escapes, or `end`. */
-static inline const uint8_t *find_quote(const uint8_t *at, const uint8_t *end) {
+INLINE const uint8_t *find_quote(const uint8_t *at, const uint8_t *end) {
     while (true) {
         const uint8_t *quote = find_byte(at, end, '"'), *slashes = quote;
         while (slashes > at && slashes[-1] == '\\') slashes--;
@@ -121,29 +121,47 @@ static inline void read_template(Span text, const Field *fields, size_t count, L
     for (; field < fields + count; field++) line->roles[field->role] = (Span){0};
 }
 
+/* What is known of the wanted keys before any line is read. Each mask has a bit for each field. */
+typedef struct {
+    uint64_t ending_at[MAX_KEY_BYTES + 1]; /* the keys that end, or have a dot, after this many bytes */
+    uint64_t outranked[MAX_KEYS];          /* the keys that don't matter once this one has a value */
+} Keys;
+
+static void add_key(Keys *keys, const Field *fields, size_t place) {
+    Field field = fields[place];
+    for (size_t at = 0; at <= span_size(field.text); at++)
+        if (at == span_size(field.text) || field.text.start[at] == '.') keys->ending_at[at] |= (uint64_t)1 << place;
+    for (size_t i = 0; i < place; i++)
+        if (fields[i].role == field.role || (fields[i].role == CLIENT && field.role == CLIENT_AND_PORT))
+            keys->outranked[i] |= (uint64_t)1 << place;
+}
+
 typedef struct {
     Span rest;
     const Field *fields;
-    uint64_t missing; /* a bit for each field */
+    const Keys *keys;
+    uint64_t missing, found;
     Span values[MAX_KEYS];
 } Json;
 
-static inline bool take_token(Span *text, uint8_t c) {
+INLINE bool take_token(Span *text, uint8_t c) {
+    if (likely(take_byte(text, c))) return true;
     while (text->start < text->end && is_blank(*text->start)) text->start++;
     return take_byte(text, c);
 }
 
 /* From after its opening quote. Escapes are not checked: nginx writes \x22 unless told escape=json. */
-static inline bool take_string(Span *text, Span *string) {
+INLINE bool take_string(Span *text, Span *string) {
     *string = (Span){text->start, find_quote(text->start, text->end)};
     text->start = string->end;
     return take_byte(text, '"');
 }
 
 /* A string or array gives what it encloses. Nesting is only counted, so it needs no limit. */
-static inline bool take_value(Span *text, Span *value) {
+INLINE bool take_value(Span *text, Span *value) {
     if (take_token(text, '"')) return take_string(text, value);
     const uint8_t *start = text->start;
+    while (text->start < text->end && *text->start >= '-' && *text->start <= '9') text->start++;
     for (size_t depth = 0; text->start < text->end;) {
         uint8_t c = *text->start;
         if (!depth && (c == ',' || c == '}' || is_blank(c))) {
@@ -162,40 +180,47 @@ static inline bool take_value(Span *text, Span *value) {
 
 /* From after its opening brace. The keys of the `candidates` have matched for `matched` bytes. */
 static bool take_object(Json *json, uint64_t candidates, size_t matched) {
-    Span *text = &json->rest, key, value;
-    if (take_token(text, '}')) return true;
+    Span rest = json->rest, *text = &rest, key, value; /* a copy can stay in registers */
+    if (take_token(text, '}')) return json->rest = rest, true;
     do {
         if (!take_token(text, '"') || !take_string(text, &key) || !take_token(text, ':')) return false;
         uint64_t whole = 0, deeper = 0;
         size_t size = matched + span_size(key);
-        for (uint64_t left = candidates & json->missing; left; left &= left - 1) {
+        uint64_t left = size <= MAX_KEY_BYTES ? candidates & json->missing & json->keys->ending_at[size] : 0;
+        for (; left; left &= left - 1) {
             Span wanted = json->fields[__builtin_ctzll(left)].text;
-            if (span_size(wanted) < size || (span_size(wanted) > size && wanted.start[size] != '.')) continue;
-            if (size > matched && wanted.start[size - 1] != key.end[-1]) continue; /* this saves most calls */
-            if (memcmp(wanted.start + matched, key.start, span_size(key))) continue;
+            if (!same_bytes(wanted.start + matched, key.start, span_size(key))) continue;
             *(span_size(wanted) == size ? &whole : &deeper) |= left & -left;
         }
         if (deeper && take_token(text, '{')) {
+            json->rest = rest;
             if (!take_object(json, deeper, size + 1)) return false;
+            rest = json->rest;
             continue;
         }
         if (!take_value(text, &value)) return false;
-        json->missing &= ~whole;
-        for (; whole; whole &= whole - 1) json->values[__builtin_ctzll(whole)] = value;
+        json->missing &= ~whole, json->found |= whole;
+        for (; whole; whole &= whole - 1) {
+            json->values[__builtin_ctzll(whole)] = value;
+            if (span_size(value)) json->missing &= ~json->keys->outranked[__builtin_ctzll(whole)];
+        }
     } while (json->missing && take_token(text, ','));
-    return !json->missing || take_token(text, '}');
+    bool whole = !json->missing || take_token(text, '}');
+    json->rest = rest;
+    return whole;
 }
 
-/* Of several keys for one role, the first that has a value wins. */
-static void read_json(Span text, const Field *fields, size_t count, LastStamp *last, Line *line) {
+/* Sets the role of every field, and no other. Of several keys for one role, the first that has a value wins. */
+static void read_json(Span text, const Field *fields, size_t count, const Keys *keys, LastStamp *last, Line *line) {
     Json json;
     json.rest = (Span){find_byte(text.start, text.end, '{'), text.end};
-    json.fields = fields;
+    json.fields = fields, json.keys = keys, json.found = 0;
     json.missing = count < MAX_KEYS ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
     line->cut_short = !take_byte(&json.rest, '{') || !take_object(&json, json.missing, 0);
+    for (size_t i = 0; i < count; i++) line->roles[fields[i].role] = (Span){0};
     for (size_t i = 0; i < count; i++) {
         Role role = fields[i].role;
-        if (!(json.missing >> i & 1)) {
+        if (json.found >> i & 1) {
             if (!span_size(line->roles[role])) line->roles[role] = json.values[i];
         } else if (line->cut_short && !line->roles[role].start && role == CLIENT) {
             return; /* the better key may be in the part that was lost */

@@ -83,6 +83,14 @@ class Lines:
             self._report(to_frame(rejects).with_columns(kind=_kind()), totals)
         return to_frame(requests), totals.newlines
 
+    def requests_if_sound(self, columns: Sequence[str], trusted: bytes) -> pl.DataFrame | None:
+        """None, with nothing counted, if any line is rejected."""
+        requests, _, totals = self.layout.scan(self.data, columns, trusted)
+        if totals.rejected:
+            return None
+        _count(totals)
+        return to_frame(requests)
+
     def malformed(self) -> pl.DataFrame:
         """Counts nothing."""
         return to_frame(self.layout.scan(self.data)[1]).filter(_kind() == _MALFORMED)

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from wikiflow.core.errors import UsageError
-from wikiflow.core.source import Chunk, Source, Split, small_ones_gathered
+from wikiflow.core.source import Chunk, Source, Split, gathered, small_ones_gathered
 from wikiflow.formats.blocks import GATHERED_BYTES, SMALL_FILE_BYTES, Block, after_last_line, read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.logs._scan import count_newlines
@@ -34,6 +34,11 @@ class LogFile:
     layout: Layout | None  # None while no request has been seen
     line_bytes: int  # the mean, at its start
 
+    @property
+    def steady(self) -> bool:
+        """Whether any of its lines can be read without those before."""
+        return self.content.seekable and self.layout is not None and not isinstance(self.layout, W3CLayout)
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -43,9 +48,13 @@ class Wanted:
     trusted: bytes
     timezone: str | None
 
-    def scan(self, lines: Lines) -> tuple[pl.DataFrame, int]:
+    @property
+    def scanned(self) -> list[str]:
         zoned = ["zoned"] if self.timezone and "timestamp" in self.columns.values() else []
-        return lines.requests([*dict.fromkeys(self.columns.values()), *zoned], self.trusted)
+        return [*dict.fromkeys(self.columns.values()), *zoned]
+
+    def scan(self, lines: Lines) -> tuple[pl.DataFrame, int]:
+        return lines.requests(self.scanned, self.trusted)
 
     def batch(self, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
         rows = pl.concat(scanned, rechunk=len(scanned) > 32)
@@ -94,15 +103,13 @@ class LogSplit:
         return self.file.line_bytes // _ROW_BYTES + 1 if narrow else 1
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        layout = self.file.layout
-        steady = layout and not isinstance(layout, W3CLayout)
-        if steady and self.file.content.seekable and self.size > chunk_bytes:
+        if self.file.steady and self.size > chunk_bytes:
             return self._ranges(chunk_bytes)
         return _Streamed([self]).chunks(chunk_bytes)
 
     def _ranges(self, block_bytes: int) -> Iterator[Chunk]:
         """Chunks that do their own reading. Each holds one block at a time."""
-        self._check_forwards(self.file.layout)
+        self.check_forwards(self.file.layout)
         numbers = None if self.start else _LineNumbers(self.file.content)
         for part in self.cut(min(self.shrinkage, _MOST_BLOCKS_A_RANGE) * block_bytes):
             yield Chunk(partial(part._read_and_parse, min(block_bytes, _CACHED_BYTES), numbers), part.size)
@@ -133,7 +140,7 @@ class LogSplit:
                 sections.append(Lines(data, in_force, name, offset, _known(line), whole_file))
                 line = line and line + count_newlines(data)
             layout = layout and sections[-1].layout
-            self._check_forwards(layout)
+            self.check_forwards(layout)
             yield sections, block.stored_bytes
             del block, data, sections
 
@@ -175,7 +182,7 @@ class LogSplit:
             raise lines.unknown_format(malformed)
         return None
 
-    def _check_forwards(self, layout: Layout | None) -> None:
+    def check_forwards(self, layout: Layout | None) -> None:
         if self.wanted.trusted and layout and layout.fields and not layout.forwards:
             raise UsageError(
                 f"{self.file.content.name}: --trusted-proxy needs X-Forwarded-For, and this log "
@@ -232,6 +239,48 @@ class _Streamed:
             yield Chunk(partial(parse, held), stored)
 
 
+@dataclass(frozen=True)
+class _SmallFiles:
+    """Plain logs. Each chunk reads its own, and scans many as one text, since each scan has a fixed cost."""
+
+    logs: Sequence[LogSplit]
+
+    @property
+    def size(self) -> int:
+        return sum(log.size for log in self.logs)
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
+        for logs in gathered(self.logs, min(self.logs[0].shrinkage, _MOST_BLOCKS_A_RANGE) * chunk_bytes):
+            some = _SmallFiles(logs)
+            yield Chunk(partial(some._read_and_parse, min(chunk_bytes, _CACHED_BYTES)), some.size)
+
+    def _read_and_parse(self, block_bytes: int) -> pl.DataFrame:
+        wanted, scanned = self.logs[0].wanted, []
+        for _, alike in itertools.groupby(self.logs, lambda log: log.file.layout):
+            for logs in gathered(list(alike), block_bytes):
+                if (together := _scanned_together(logs)) is not None:
+                    scanned.append(together)
+                    continue
+                blocks = (sections for log in logs for sections, _ in log.read(block_bytes))
+                scanned += (wanted.scan(lines)[0] for sections in blocks for lines in sections)
+        return wanted.batch(scanned)
+
+
+def _scanned_together(logs: Sequence[LogSplit]) -> pl.DataFrame | None:
+    """None where it matters which file a line is in: one is rejected, or has no end."""
+    file, wanted = logs[0].file, logs[0].wanted
+    if not (file.layout and file.steady and len(logs) > 1):
+        return None
+    logs[0].check_forwards(file.layout)
+    data, end = bytearray(sum(log.size for log in logs)), 0
+    for log in logs:
+        with log.file.content.open() as stream:
+            end += stream.readinto(memoryview(data)[end : end + log.size])  # type: ignore[attr-defined]
+        if data[end - 1] != ord("\n"):
+            return None
+    return Lines(data, file.layout, "", 0).requests_if_sound(wanted.scanned, wanted.trusted)
+
+
 @dataclass(frozen=True, eq=False)
 class LogSource(Source):
     wholes: Sequence[LogSplit]
@@ -245,7 +294,8 @@ class LogSource(Source):
         for logs in small_ones_gathered(self.wholes, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES):
             first = logs[0]
             if first.size < min(SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES):
-                splits.append(_Streamed(logs))
+                plain = all(log.file.content.seekable for log in logs)
+                splits.append(_SmallFiles(logs) if plain else _Streamed(logs))
             else:
                 splits += first.cut(split_bytes) if split_bytes and first.file.content.seekable else logs
         return splits
