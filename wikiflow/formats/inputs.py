@@ -14,7 +14,7 @@ from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.compression.copies import without_copies
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
-from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select, is_parquet
 from wikiflow.formats.records.typed_files import recognise_typed_bytes
 from wikiflow.formats.sequencefile.reader import recognise_sequence_file
 from wikiflow.formats.tables.empty import EmptyReader
@@ -36,7 +36,7 @@ def recognise(content: Content, options: ReadOptions, earlier: Reader | None = N
     head = content.head(HEAD_BYTES)
     if earlier and (alike := recognise_like(earlier, content, head, options)):
         return alike
-    for recogniser in RECOGNISERS:
+    for recogniser in [recognise_table] if is_parquet(head) else RECOGNISERS:
         if reader := recogniser(content, head, options):
             return reader
     raise InputError(f"{content.name}: not a MediaWiki dump, a table or an access log")

@@ -19,7 +19,7 @@ class LineParser:
     path: str
     as_code: bool = False  # each line is Dumbo's `repr(key)<TAB>repr(value)`
 
-    one_line_each = True
+    one_line_each, reads_few = True, False
 
     def cut(self, data: bytearray) -> int:
         return after_last_line(data)

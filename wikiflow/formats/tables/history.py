@@ -48,7 +48,6 @@ _POSITIONS = {
 }
 _FIRST_ROW = re.compile(rb"\w+\t(?:\d*\t)?(?:revision|user|page)\t[\w-]+\t\d{4}-\d\d-\d\d [\d:.]+\t")
 _MIN_WIDTH = 40
-_CHUNK_SCALE = 3  # little of each long row is kept, and each batch has a fixed cost
 _ESCAPES = {r"\t": "\t", r"\n": "\n", r"\r": "\r"}
 
 SCHEMA = pl.Schema(REVISION_SCHEMA | {"is_bot": pl.Boolean(), "checksum": pl.String()})
@@ -130,7 +129,7 @@ _COLUMNS: dict[str, Callable[[_Revisions], pl.Series | TimeColumn]] = {
 class HistoryParser:
     width: int
     columns: tuple[tuple[str, str], ...]  # each one's name in the batch, and in SCHEMA
-    one_line_each = True
+    one_line_each = reads_few = True
 
     def cut(self, data: bytearray) -> int:
         return data.rfind(b"\n") + 1
@@ -186,7 +185,7 @@ class HistoryReader(Reader):
                 raise UsageError(f"{readers[0].name}: {one.column!r} holds no times; 'timestamp' does.")
         columns = tuple((name, one.column) for name, one in select.items())
         parts = [Part(reader.lines, HistoryParser(reader.width, columns)) for reader in readers]
-        return LineSource(parts, _CHUNK_SCALE)
+        return LineSource(parts)
 
 
 def recognise_history(lines: Lines, head: bytes) -> HistoryReader | None:

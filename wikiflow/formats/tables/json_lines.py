@@ -45,7 +45,7 @@ class JsonParser:
     keys: tuple[str, ...]
     all_keys: bool  # the job wants every column, so it must not miss one that comes late
     exact: bool
-    one_line_each = True
+    one_line_each, reads_few = True, False
 
     def cut(self, data: bytearray) -> int:
         return after_last_line(data)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SCAN_BYTES = 1 << 20
+_SCALE_FOR_FEW = 3  # chunks may be larger where little is kept, since each batch has a fixed cost
 _LONE_RETURN = re.compile(rb"[^\n]*\r[^\n]+\r?")
 
 
@@ -132,6 +133,10 @@ class Parser(Protocol):
     def one_line_each(self) -> bool:
         """Whether every line feed ends a record."""
 
+    @property
+    def reads_few(self) -> bool:
+        """Whether it keeps little of each record."""
+
     def cut(self, data: bytearray) -> int:
         """The length of the whole records at the start of some data."""
 
@@ -210,22 +215,21 @@ class Part:
 @dataclass(frozen=True)
 class _Parts:
     parts: Sequence[Part]
-    scale: int
 
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        chunk_bytes *= self.scale
         for parser, parts in itertools.groupby(self.parts, lambda part: part.parser):
+            wanted = chunk_bytes * _SCALE_FOR_FEW if parser.reads_few else chunk_bytes
             held: list[tuple[Block, Origin]] = []
             size = 0
-            for block, origin in itertools.chain.from_iterable(part.blocks(chunk_bytes) for part in parts):
+            for block, origin in itertools.chain.from_iterable(part.blocks(wanted) for part in parts):
                 held.append((block, origin))
                 size += len(block.data)
                 # A quote that one file leaves open must not reach into the next.
-                if not block.last or size * 2 >= chunk_bytes or parser.cut(block.data) < len(block.data):
+                if not block.last or size * 2 >= wanted or parser.cut(block.data) < len(block.data):
                     yield _chunk(parser, held)
                     held, size = [], 0
             if held:
@@ -244,7 +248,6 @@ def _chunk(parser: Parser, held: Sequence[tuple[Block, Origin]]) -> Chunk:
 @dataclass(frozen=True, eq=False)
 class LineSource(Source):
     parts: Sequence[Part]
-    scale: int = 1  # a chunk's size, as a multiple of what the runner asks for
 
     @property
     def size(self) -> int:
@@ -255,4 +258,4 @@ class LineSource(Source):
             part for whole in self.parts for part in (whole.divided(split_bytes) if split_bytes else [whole])
         ]
         together = small_ones_gathered(parts, SMALL_FILE_BYTES, split_bytes or GATHERED_BYTES)
-        return [_Parts(some, self.scale) for some in together]
+        return [_Parts(some) for some in together]

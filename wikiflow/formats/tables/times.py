@@ -29,8 +29,9 @@ class Times:
 
     @classmethod
     def of(cls, microseconds: Integers) -> "Times":
-        whole = (microseconds // SECOND * SECOND == microseconds) | (microseconds == INVALID)
-        return cls(microseconds, len(whole) - int(np.count_nonzero(whole)))
+        whole = microseconds // SECOND
+        whole *= SECOND
+        return cls(microseconds, int(np.count_nonzero(microseconds[whole != microseconds] != INVALID)))
 
     @property
     def invalid(self) -> Integers:
@@ -62,13 +63,21 @@ def parse_times(cells: Slices, style: TimeStyle) -> Times:
 def from_typed(column: pl.Series, zone: str | None) -> Times:
     """From a Date or Datetime column."""
     zoned = isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone
-    times = _integers(column.dt.timestamp("us"))
-    times[(times < EARLIEST) | (times > LATEST)] = INVALID
+    in_microseconds = isinstance(column.dtype, pl.Datetime) and column.dtype.time_unit == "us"
+    times = _plausible(column if in_microseconds else column.dt.timestamp("us"))
     return Times.of(times if zoned else _in_utc(times, zone))
 
 
+def _plausible(microseconds: pl.Series) -> Integers:
+    times = _integers(microseconds)
+    if times.min(initial=0) < EARLIEST or times.max(initial=0) > LATEST:
+        times[(times < EARLIEST) | (times > LATEST)] = INVALID
+    return times
+
+
 def _integers(column: pl.Series) -> Integers:
-    return column.cast(pl.Int64).fill_null(INVALID).to_numpy(writable=True)
+    numbers = column.cast(pl.Int64)
+    return (numbers.fill_null(INVALID) if numbers.has_nulls() else numbers).to_numpy(writable=True)
 
 
 @functools.cache
@@ -168,8 +177,7 @@ def _ending(text: str) -> tuple[int, bool]:
 
 def _counted(cells: Slices, style: TimeStyle) -> Integers:
     """Numbers of seconds, of their parts, or of a spreadsheet's days."""
-    times = _integers(spellings.counted(cells.to_series(), style))
-    times[(times < EARLIEST) | (times > LATEST)] = INVALID
+    times = _plausible(spellings.counted(cells.to_series(), style))
     return _in_utc(times, style.zone) if style.unit == "excel" else times
 
 

@@ -77,6 +77,8 @@ class _Lines:
 class _RowCutter(DelimitedParser):
     """For wikiflow's own output, in which every row is a record."""
 
+    reads_few = False
+
     def __call__(self, text: Text) -> Any:
         return self._plain_lines(text.data) or _frame(self._checked_rows(text))
 
