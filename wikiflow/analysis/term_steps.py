@@ -22,7 +22,8 @@ from wikiflow.core.step import Batches, Flow, Key, Node, Step, Stored
 
 DOCUMENTS = "documents"
 _PIECE_BYTES = 1 << 10  # a merge holds a row of every run, so rows must be small
-_OUTPUT_ROWS = 1 << 15  # at a time, so that their text is made in the cache
+_OUTPUT_BYTES = 8 << 20  # of text at a time. With many small pieces, threads would wait for their turn
+_SCORE_BYTES = 24
 _OUTPUT = pl.Schema({"term": pl.String(), "doc": pl.String(), "tfidf": pl.Float64()})
 _TERMS = pl.Schema({"batch": pl.String(), "term": pl.String(), "matrix": pl.Binary()})
 
@@ -88,7 +89,8 @@ def _terms(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _scores(terms: pl.DataFrame, score: Score, top: int | None) -> Batches:
-    yield pl.DataFrame(schema=_OUTPUT)  # in case no term is left
+    if not terms.height:
+        yield pl.DataFrame(schema=_OUTPUT)
     for start, end in pairwise([*np.flatnonzero(group_starts(terms, ["batch"])), terms.height]):
         matrix = TermCounts.unpacked(b"".join(terms["matrix"][start:end].drop_nulls()))
         idf = terms["idf"][start:end].to_numpy().take(matrix.terms)
@@ -102,6 +104,9 @@ def _rows(matrix: TermCounts, scores: Floats, top: int | None) -> Batches:
     if top:
         best = best_of_each(docs, scores, top)
         terms, docs, scores = terms[best], docs[best], scores[best]
-    for part in pl.DataFrame({"term": terms, "doc": docs, "tfidf": scores}).iter_slices(_OUTPUT_ROWS):
+    text_bytes = sum(texts.estimated_size() / len(texts) for texts in (matrix.vocabulary, matrix.names))
+    step = int(_OUTPUT_BYTES / (text_bytes + _SCORE_BYTES)) + 1
+    rows = pl.DataFrame({"term": terms, "doc": docs, "tfidf": scores})
+    for part in (rows.slice(start, step) for start in range(0, rows.height or 1, step)):
         names = matrix.vocabulary[part["term"]], matrix.names[part["doc"]]
         yield pl.DataFrame([*names, part["tfidf"]], _OUTPUT)
