@@ -116,12 +116,19 @@ def _align(batch: pl.DataFrame, names: Mapping[str, str], schema: Schema) -> pl.
 def _in_mappers(plan: JoinPlan, side: Side, batches: Batches, rows: int, streamed: Node) -> Step:
     index = KeyIndex({name: plan.schemas[side][name] for name in plan.keys}, rows)
     packed, ids = PackedRows({name: plan.schemas[side][name] for name in plan.held_columns(side)}), []
+    holds_empty_key = False
     for batch in batches:
         ids.append(index.add(batch))
+        holds_empty_key |= bool((plan.with_key(batch, ids[-1]) < 0).any())
         packed.add(batch)
     packed.finish()
     held = HeldRows(plan, side, packed, np.concatenate(ids), len(index))
-    matches = Step(streamed, mapper=lambda batch: held.match(batch, plan.with_key(batch, index.find(batch))))
+
+    def match(batch: pl.DataFrame) -> Batches:
+        found = index.find(batch)
+        return held.match(batch, plan.with_key(batch, found) if holds_empty_key else found)
+
+    matches = Step(streamed, mapper=match)
     return Step([matches, Step(InMemory([pl.DataFrame()]), mapper=lambda _: held.leftovers())], name="join")
 
 
