@@ -12,13 +12,13 @@ from wikiflow.core.records.batches import FramePairs, Pairs, PrintedLines
 from wikiflow.core.records.collecting import Emit
 from wikiflow.core.records.context import set_parameters
 from wikiflow.core.records.keyfields import KeyFields
-from wikiflow.core.records.line_rows import rows_of
 from wikiflow.core.records.shell import in_blocks, piped_through, value_lines, with_line_feeds
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.shuffle import Rows, sorting_bytes
 
 CAT = "cat"  # which needs no process
 KEYED_BYTES = 1 << 17  # at a time, so that their arrays stay in the cache
+NUMPY_BYTES = 20 << 20
 RUN_BYTES = 24 << 20  # with no combiner, a larger run is only slower to sort
 
 
@@ -49,7 +49,7 @@ def _map(
         del first
         if not step.shuffles:
             return _emit_all(lines, emit)
-        size = min(memory // 2, tasks.MAX_BUFFER_BYTES)
+        size = min(max(memory - NUMPY_BYTES, memory // 2) // 3, tasks.MAX_BUFFER_BYTES)
         if step.combiner:
             loads = _sorted_loads(lines, step.keys, partitions, size)
             texts = ((joined_values(rows) for _, rows in load) for load in loads)
@@ -88,6 +88,8 @@ Load = Iterator[tuple[int, bytes]]  # the sorted rows of each partition that has
 
 
 def _sorted_loads(blocks: Iterable[bytes], keys: KeyFields, partitions: int, size: int) -> Iterator[Load]:
+    from wikiflow.core.records.line_rows import rows_of  # other tasks needn't load NumPy
+
     held: dict[int, list[Rows]] = {}
     used = 0
     for block in chain.from_iterable(map(_cut, blocks)):
