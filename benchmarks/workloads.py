@@ -129,6 +129,7 @@ SHAPES = [
     _words("word count, 5,000 files", "examples/wordcount.py", _LOOP, 1, "many-docs/*.txt"),
     Workload("revisions", "run revisions", ("short-stub.xml",), (Peer("revisions_lxml"),), _REVISIONS),
     Workload("cat, Parquet", "cat", ("gaps.parquet",), (Peer("cat_polars"), Peer("cat_duckdb")), f"user, {GAPS}", interface="stdout"),
+    Workload("sample, a table with no run record", "sample -n 100000", ("edits.tsv",), (Peer("sample_shuf"),), "1"),
     Workload("sample --per", "sample -n 3 --per user", ("gaps.tsv",), (Peer("sample_per_polars"), Peer("sample_per_duckdb")), "user"),
     Workload("fit", "fit --components 2 --json", ("intertimes.tsv",), (Peer("fit_sklearn"),), "gaps, zero_gaps", output="out.json", interface="stdout"),
     Workload("plot", "plot --components 2", ("intertimes.tsv",), (Peer("plot_matplotlib"),), "", output="out.png"),
