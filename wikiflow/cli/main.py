@@ -15,6 +15,9 @@ import wikiflow
 from wikiflow.cli.signals import Signalled, unwind_on_signals
 from wikiflow.core.errors import OutputClosedError, WikiflowError, describe_failure
 from wikiflow.jobs import BUILT_IN
+from wikiflow.runners.allocator import share_one_pool
+
+_HUGE_PAGES = os.path.exists("/sys/kernel/mm/transparent_hugepage")
 
 # Each is the `command` of the module of its name. The summaries stand here so that --help imports none.
 COMMANDS = {
@@ -91,9 +94,11 @@ def exit_status_of(command: click.Command, arguments: list[str] | None = None) -
 
 def run_command(command: click.Command, arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1")  # Polars reuses its buffers
+    # Polars reuses its buffers, in huge pages where there are any.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1" + ",thp:always" * _HUGE_PAGES)
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow shares our freed buffers
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    share_one_pool()
     unwind_on_signals()
     try:
         status = exit_status_of(command, arguments)

@@ -75,7 +75,7 @@ class LocalRunner:
     def __init__(self, budget: Budget, progress: Progress | None = None) -> None:
         self.budget = budget
         self.progress = progress or Progress()
-        keep_freed_memory(budget.memory // 4)
+        keep_freed_memory(budget.memory // 2)
         self._stored: dict[Node, Stored] = {}
         self._checks: dict[Node, tuple[StepTasks, Verdict]] = {}
         self._cleanup = ExitStack()
@@ -165,6 +165,7 @@ class LocalRunner:
 
         sources = [node if isinstance(node, Source) else self.store(node) for node in inputs_of(step)]
         lane = outlet.lane(iter(()))
+        release_memory_above(0)  # the workers need what earlier steps have freed
         run_record_step(step, sources, write, self.budget, self.progress, self.finish_runs)
         (lane.finish() or tuple)()
 
