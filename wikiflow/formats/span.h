@@ -27,7 +27,8 @@ static inline bool is_blank(uint8_t c) { return c == ' ' || c == '\t' || c == '\
 
 /* memcmp, without the call, for sizes of names. */
 INLINE bool same_bytes(const uint8_t *a, const uint8_t *b, size_t size) {
-    if (size > 16) return !memcmp(a, b, size);
+    if (size > 32) return !memcmp(a, b, size);
+    if (size > 16) return !memcmp(a, b, 16) && !memcmp(a + size - 16, b + size - 16, 16);
     if (size >= 8) return load64(a) == load64(b) && load64(a + size - 8) == load64(b + size - 8);
     if (size >= 4) return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
     return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);

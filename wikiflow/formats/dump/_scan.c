@@ -24,6 +24,12 @@ typedef struct {
     Span siteinfo;
 } Document;
 
+/* What last came after an element: some space, and a start tag with no attributes. */
+typedef struct {
+    const uint8_t *bytes;
+    uint8_t size, space, element;
+} Sequel;
+
 /* The bytes come in three parts: the elements that were open, the block, and the tags that close what stays open. */
 typedef struct {
     Cursor cursor;
@@ -33,6 +39,7 @@ typedef struct {
     const uint8_t *prefix;
     Buffer revisions, documents;
     Rows rows;
+    Sequel in_revision[ELEMENTS], in_contributor[ELEMENTS];
 } Scanner;
 
 INLINE uint8_t hash_of(const uint8_t *name, size_t size) { return (uint8_t)(name[0] * 13 + name[size - 1] * 5 + size * 31); }
@@ -64,6 +71,24 @@ INLINE bool next_child(Scanner *scanner, const Tag *parent, Tag *child, bool div
     return !child->closing;
 }
 
+/* next_child, which also moves `element` on. Revisions repeat their tags, and comparing is faster than parsing. */
+INLINE bool next_element(Scanner *scanner, const Tag *parent, Tag *child, Element *element, Sequel *sequels) {
+    Cursor *cursor = &scanner->cursor;
+    Sequel *sequel = &sequels[*element];
+    const uint8_t *at = cursor->at;
+    if (sequel->size && cursor->end - at >= sequel->size && same_bytes(at, sequel->bytes, sequel->size) &&
+        likely(!parent->empty && !cursor->problem)) {
+        cursor->at += sequel->size, *element = sequel->element;
+        *child = (Tag){.start = at + sequel->space, .name = {at + sequel->space + 1, cursor->at - 1}};
+        return true;
+    }
+    if (!next_child(scanner, parent, child, false)) return false;
+    *element = element_of(scanner, child);
+    if (!child->attributes.start && cursor->at - at <= UINT8_MAX)
+        *sequel = (Sequel){at, (uint8_t)(cursor->at - at), (uint8_t)(child->start - at), *element};
+    return true;
+}
+
 static bool is_structural(Element element) { return element >= E_MEDIAWIKI && element <= E_REVISION; }
 
 /* Gives where the content ends. A page within a `known` element is the sign of a dump that was cut and resumed. */
@@ -93,8 +118,7 @@ static void scan_contributor(Scanner *scanner, const Tag *tag, Record *revision)
     Tag child;
     revision->fields[CONTRIBUTOR_ATTRIBUTES] = tag->attributes;
     bool hidden = is_hidden(tag->attributes);
-    while (next_child(scanner, tag, &child, false)) {
-        Element element = element_of(scanner, &child);
+    for (Element element = E_CONTRIBUTOR; next_element(scanner, tag, &child, &element, scanner->in_contributor);) {
         Span value = content_of(scanner, &child, element);
         if (hidden) continue;
         if (element == E_ID) set(revision, USER_ID, value);
@@ -107,8 +131,7 @@ static void scan_revision(Scanner *scanner, const Tag *tag, Record *revision) {
     Tag child;
     Span *fields = revision->fields;
     *revision = (Record){.start = tag->start};
-    while (next_child(scanner, tag, &child, false)) {
-        Element element = element_of(scanner, &child);
+    for (Element element = E_REVISION; next_element(scanner, tag, &child, &element, scanner->in_revision);) {
         if (element == E_CONTRIBUTOR) {
             scan_contributor(scanner, &child, revision);
             continue;
@@ -215,6 +238,8 @@ static void scan_documents(Scanner *scanner) {
     Tag tag;
     while (next_document(scanner) && next_tag(&scanner->cursor, &tag)) {
         const uint8_t *colon = memchr(tag.name.start, ':', span_size(tag.name));
+        memset(scanner->in_revision, 0, sizeof scanner->in_revision); /* another prefix gives tags other meanings */
+        memset(scanner->in_contributor, 0, sizeof scanner->in_contributor);
         scanner->prefix = tag.name.start;
         scanner->prefix_size = colon ? (size_t)(colon + 1 - tag.name.start) : 0;
         if (tag.closing || element_of(scanner, &tag) != E_MEDIAWIKI) fail(&scanner->cursor, tag.start, "outside");
