@@ -47,11 +47,14 @@ def whole_groups(batches: Batches, *columns: str) -> Batches:
 
 
 def where(batch: pl.DataFrame, keep: Mask | pl.Series, counter: str) -> pl.DataFrame:
-    """The rows to keep. The others are counted. A frame's own filter would wait for Polars' threads."""
+    """The rows to keep. The others are counted."""
     kept = int(keep.sum()) if isinstance(keep, pl.Series) else int(np.count_nonzero(keep))
     count(counter, batch.height - kept)
-    if kept == batch.height:
-        return batch
+    return batch if kept == batch.height else filtered(batch, keep)
+
+
+def filtered(batch: pl.DataFrame, keep: Mask | pl.Series) -> pl.DataFrame:
+    """`batch.filter(keep)`, with no wait for Polars' threads."""
     mask = pl.Series(keep)
     return pl.DataFrame([column.filter(mask) for column in batch])
 

@@ -10,6 +10,7 @@ import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import count
+from wikiflow.core.groups import filtered, only
 from wikiflow.core.picking import PICKED_BYTES, Pickable, Positions
 from wikiflow.core.step import Batches
 
@@ -101,17 +102,15 @@ class HeldRows:
         plan.unmatched(self._other, missing)
         if not plan.pairs_rows:
             wanted = found if plan.how == "semi" else ~found
-            yield (
-                batch.filter(pl.Series(wanted)) if self._other == "left" else pl.DataFrame(schema=plan.schema)
-            )
+            yield (filtered(batch, wanted) if self._other == "left" else pl.DataFrame(schema=plan.schema))
         elif self._unique and plan.keeps_unmatched(self._other):
             yield from self._paired(batch, np.minimum(ids.view(np.uint32), self._ids.size))
         else:
             yield from self._pairs(
-                *((batch.filter(pl.Series(found)), ids[found]) if missing else (batch, ids))
+                *((filtered(batch, found), ids.compress(found)) if missing else (batch, ids))
             )
             if missing and plan.keeps_unmatched(self._other):
-                yield plan.padded(batch.filter(pl.Series(~found)))
+                yield plan.padded(filtered(batch, ~found))
 
     def _pairs(self, batch: pl.DataFrame, ids: Ids) -> Batches:
         if self._unique or not ids.size:
@@ -132,7 +131,7 @@ class HeldRows:
         start = 0
         for height, picked in self._rows.pick(held):
             values = [column for column in picked.iter_columns() if column.name not in self._plan.keys]
-            yield batch.slice(start, height).hstack(values)[list(self._plan.schema)]
+            yield only(batch.slice(start, height).hstack(values), list(self._plan.schema))
             start += height
 
     def leftovers(self) -> Batches:

@@ -1,13 +1,12 @@
 """Where bytes are in a text. As bits of a bitmap, 64 places cost one operation."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wikiflow.core.slices import Bytes, Integers, Mask
+from wikiflow.core.slices import Bytes, Integers
 
 Words = NDArray[np.uint64]
 
@@ -34,13 +33,13 @@ def _ramp(size: int) -> pl.Series:
     return pl.Series(np.arange(size, dtype=np.uint32))
 
 
-def places(size: int, mask_of: Callable[[slice], Mask]) -> Integers:
+def places(mask: pl.Series) -> Integers:
     """Where a mask is set. Polars' filter steps from bit to bit, in a third of `flatnonzero`'s time."""
-    if size < SCAN_BYTES:
-        return np.flatnonzero(mask_of(slice(0, size)))
-    starts = range(0, size, SCAN_BYTES)
-    masks = (pl.Series(mask_of(slice(start, start + SCAN_BYTES))) for start in starts)
-    parts = [_ramp(SCAN_BYTES).slice(0, len(mask)).filter(mask).to_numpy() for mask in masks]
+    if len(mask) < SCAN_BYTES:
+        return np.flatnonzero(mask.to_numpy())
+    starts = range(0, len(mask), SCAN_BYTES)
+    masks = (mask.slice(start, SCAN_BYTES) for start in starts)
+    parts = [_ramp(SCAN_BYTES).slice(0, len(part)).filter(part).to_numpy() for part in masks]
     found, done = np.empty(sum(map(len, parts)), np.int64), 0
     for start, part in zip(starts, parts, strict=True):
         np.add(part, np.int64(start), out=found[done : (done := done + len(part))])
@@ -49,13 +48,8 @@ def places(size: int, mask_of: Callable[[slice], Mask]) -> Integers:
 
 def set_bits(words: Words) -> Integers:
     """Where all the set bits are."""
-
-    def unpacked(part: slice) -> Mask:
-        packed = words.view(np.uint8)[part.start // 8 : part.stop // 8]
-        return np.unpackbits(packed, bitorder="little").view(np.bool_)
-
     if (words & (words - 1)).any():
-        return places(64 * len(words), unpacked)
+        return places(pl.Series(np.unpackbits(words.view(np.uint8), bitorder="little")) != 0)
     at = np.flatnonzero(words != 0)
     return at * 64 + _lowest_bit(words.take(at))
 

@@ -18,8 +18,6 @@ from wikiflow.formats.tables.quoting import LINE_FEED, QUOTE, RETURN, Quoted
 EMPTY_ROWS = "empty rows"
 NOT_UTF8 = "the text is not UTF-8. Name its encoding with --encoding, such as cp1252 or utf-16"
 
-TAB = ord("\t")
-
 
 class Records:
     """The records of a Text. Each field ends at a mark: a separator or line feed outside quotes."""
@@ -56,7 +54,8 @@ class Records:
         if self.quoted:
             self._marks = set_bits(np.bitwise_or(*self.quoted.outside))
         else:
-            self._marks = places(len(self.data), self._is_mark)
+            data = pl.Series(self.data)
+            self._marks = places((data == LINE_FEED) | (data == self.separator[0]))
         line_feeds = self.data.take(self._marks, mode="wrap") == LINE_FEED
         fits = len(line_feeds) == np.count_nonzero(line_feeds) * self.width
         return (
@@ -64,14 +63,6 @@ class Records:
             if fits and line_feeds[self.width - 1 :: self.width].all()
             else np.flatnonzero(line_feeds) + 1
         )
-
-    def _is_mark(self, part: slice) -> Mask:
-        data, separator = self.data[part], self.separator[0]
-        if separator == TAB and data.min(initial=TAB) >= TAB:
-            return data <= LINE_FEED
-        marks: Mask = data == LINE_FEED
-        marks |= data == separator
-        return marks
 
     def __len__(self) -> int:
         return len(self.counts)
