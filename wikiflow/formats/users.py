@@ -32,8 +32,9 @@ def user_kinds(user_ids: pl.Series, user_texts: pl.Series) -> pl.Series:
     """Each one of USER_KINDS, or null for a hidden user. An id must be null where there is no account."""
     kinds = np.zeros(len(user_ids), np.uint32)
     # Most edits are by accounts, whose names need no pattern.
-    doubtful = user_ids.is_null() | ((user_texts >= "~2") & (user_texts < "~3")).fill_null(False)
+    doubtful = user_ids.is_null() | ((user_texts >= "~2") & (user_texts < "~3"))
+    doubtful = doubtful.fill_null(False) if doubtful.has_nulls() else doubtful
     if doubtful.any():
         users = pl.DataFrame({"id": user_ids.filter(doubtful), "text": user_texts.filter(doubtful)})
         kinds[doubtful.to_numpy()] = users.select(_KIND).to_series().to_numpy()
-    return _KINDS.gather(kinds)
+    return _KINDS[kinds]

@@ -15,7 +15,7 @@ import numpy.typing as npt
 import polars as pl
 
 from wikiflow.core.counters import count
-from wikiflow.core.groups import group_starts, where
+from wikiflow.core.groups import group_starts, only, where
 from wikiflow.core.options import at_least, option
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.step import Batches, Flow, Key, Step
@@ -46,11 +46,11 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     shown = [*page, "rev_id", "timestamp", "reverted_to", "reverted", *who]
 
     def with_page(revisions: pl.DataFrame) -> pl.DataFrame:
-        return where(revisions[carried], revisions["page_id"].is_not_null(), "events with no key")
+        return where(only(revisions, carried), revisions["page_id"].is_not_null(), "events with no key")
 
     def reverts(batches: Batches) -> Batches:
         for found in _reverts(timelines(batches, page, ["rev_id"], fractional=False), page, options.radius):
-            yield window.select(selected(found))[shown]
+            yield only(window.select(selected(found)), shown)
 
     return Step(
         require_full_history(flow, columns, options.allow_partial),
@@ -74,7 +74,7 @@ def _reverts(histories: Iterator[Timeline], page: list[str], radius: int) -> Bat
         is_new = rows >= revisions.height - history.events.height
         (found,) = np.nonzero(is_new & (restored >= page_start) & (undone >= 1) & (undone <= radius))
         count("edits that are not reverts", history.events.height - found.size)
-        reverted_to = revisions["rev_id"].gather(restored[found]).alias("reverted_to")
+        reverted_to = revisions["rev_id"][restored[found]].alias("reverted_to")
         yield revisions[found].hstack([reverted_to, pl.Series("reverted", undone[found], pl.Int64)])
         earlier = revisions.tail(min(radius + 1, revisions.height - page_start[-1]) if rows.size else 0)
 

@@ -24,10 +24,12 @@ from wikiflow.formats.compression.bzip2_marks import (
     Mark,
     Marks,
 )
-from wikiflow.formats.compression.decoded import PIECE_BYTES, Pieces, corrupt, truncated
+from wikiflow.formats.compression.decoded import Pieces, corrupt, truncated
 from wikiflow.formats.compression.threads import share
 
 _BATCH_BYTES_PER_THREAD = 2 << 20
+_BATCH_MARKS = 4096
+_BLOCK_PIECE_BYTES = 1 << 20  # a usual block in one call
 _UNDECODABLE = (ValueError, RuntimeError, OSError, IndexError, ArithmeticError)
 
 
@@ -61,7 +63,7 @@ def bzip2_from(stored: BinaryIO, name: str, start: int) -> Iterator[tuple[bytes,
 def _decoded(streams: bytes, threads: int) -> Iterator[bytes]:
     """On one thread, it notices what is not a block. On more, it checks a block before it gives any."""
     with indexed_bzip2.IndexedBzip2FileRaw(io.BytesIO(streams), threads) as decoder:
-        yield from iter(partial(decoder.read, PIECE_BYTES), b"")
+        yield from iter(partial(decoder.read, _BLOCK_PIECE_BYTES), b"")
 
 
 class _Blocks:
@@ -120,7 +122,7 @@ class _Blocks:
     def _batch(self, size: int) -> list[tuple[Mark, Mark]]:
         """Marks, each with the next. A stream's end stays with the block that it seems to end."""
         marks, limit = [self._marks[0]], self._marks[0].at + size * 8
-        while marks[-1].magic != FILE_END and marks[-1].at < limit:
+        while marks[-1].magic != FILE_END and marks[-1].at < limit and len(marks) < _BATCH_MARKS:
             marks.append(self._marks[len(marks)])
         if marks[-1].magic == END:
             marks.append(self._marks[len(marks)])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from wikiflow.core.errors import InputError
-from wikiflow.core.groups import group_starts
+from wikiflow.core.groups import filtered, group_starts, only
 from wikiflow.core.step import Batches, Flow, Node, Step
 from wikiflow.formats.dump.columns import REVISION_SCHEMA
 from wikiflow.formats.reader import Reader
@@ -16,7 +16,7 @@ MIN_PAGES = 10
 MAX_LONE_SHARE = 0.25
 
 _PAGE = ("wiki", "page_id")
-_BOUNDS = {"lowest": np.minimum, "highest": np.maximum, "parent_id": np.maximum}
+_BOUNDS = {"lowest": np.minimum, "highest": np.maximum, "has_parent": np.maximum}
 _NO_ID = 2**63 - 1
 
 
@@ -31,8 +31,8 @@ def require_full_history(flow: Flow, columns: EventColumns, allow_partial: bool)
         return columns.source()
     for role in (*_PAGE, "rev_id", "parent_id"):
         columns.usual(role)
-    only = columns.readers[0].name if len(columns.readers) == 1 else None
-    return flow.checked(columns.source(), _census, partial(_judge, dumps, only))
+    name = columns.readers[0].name if len(columns.readers) == 1 else None
+    return flow.checked(columns.source(), _census, partial(_judge, dumps, name))
 
 
 def _judge(dumps: bool, name: str | None, counts: pl.DataFrame) -> None:
@@ -59,18 +59,15 @@ def _pages(events: pl.DataFrame) -> pl.DataFrame:
     """A revision with no id has bounds that change no others, and that differ."""
     ids, parents = (events[name].cast(pl.Int64, strict=False) for name in ("rev_id", "parent_id"))
     lowest, highest = (ids.fill_null(_NO_ID), ids.fill_null(-_NO_ID)) if ids.has_nulls() else (ids, ids)
-    parents = parents.fill_null(0)
-    return pl.DataFrame(
-        [*(events[name] for name in _PAGE), lowest.alias("lowest"), highest.alias("highest"), parents]
-    )
+    has_parent = pl.Series("has_parent", parents.to_numpy() > 0)
+    return pl.DataFrame([*only(events, _PAGE), lowest.alias("lowest"), highest.alias("highest"), has_parent])
 
 
 def _merged(pages: pl.DataFrame) -> pl.DataFrame:
     """One row for each stretch of a page's rows."""
-    starts = np.flatnonzero(group_starts(pages, _PAGE))
-    keys = [pages[name].gather(starts) for name in _PAGE]
+    starts = np.flatnonzero(first := group_starts(pages, _PAGE))
     bounds = [pl.Series(name, how.reduceat(pages[name].to_numpy(), starts)) for name, how in _BOUNDS.items()]
-    return pl.DataFrame(keys + bounds)
+    return filtered(only(pages, _PAGE), first).hstack(bounds)
 
 
 def _count(batches: Batches) -> Batches:
@@ -83,5 +80,5 @@ def _count(batches: Batches) -> Batches:
 
 def _counted(pages: pl.DataFrame) -> pl.DataFrame:
     single = pl.col("lowest") == pl.col("highest")
-    counts = {"pages": pl.len(), "lone": (single & (pl.col("parent_id") > 0)).sum(), "single": single.sum()}
+    counts = {"pages": pl.len(), "lone": (single & pl.col("has_parent")).sum(), "single": single.sum()}
     return pages.group_by("wiki").agg(number.cast(pl.Int64).alias(name) for name, number in counts.items())
