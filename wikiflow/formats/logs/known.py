@@ -140,6 +140,12 @@ def best_fit(sample: bytes | bytearray, options: ReadOptions) -> Fit | None:
     return best
 
 
+def is_first_choice(layout: Layout, data: bytes | bytearray, options: ReadOptions) -> bool:
+    """If so, and it rejects none of these lines, it is the best fit of any stretch of them."""
+    first = next(_candidates(data, options.format, bool(options.trusted_proxy)), None)
+    return first == (layout, "") and not layout.json and not w3c.starting_layout(data)
+
+
 def _name(format: str | None) -> str | None:
     """A format's main name; None for no format, and "" for a format string."""
     if format is None or "%" in format or "$" in format:

@@ -8,15 +8,14 @@ from typing import Self
 import polars as pl
 
 from wikiflow.core.arrow import TIME
-from wikiflow.core.errors import InputError, UsageError
+from wikiflow.core.errors import UsageError
 from wikiflow.core.source import Source
 from wikiflow.formats.compression import Content
-from wikiflow.formats.logs._scan import count_newlines
 from wikiflow.formats.logs.known import SYSLOG_PREFIX, Fit, best_fit
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Role
 from wikiflow.formats.logs.lines import Lines
 from wikiflow.formats.logs.networks import packed_ranges
-from wikiflow.formats.logs.splits import SAMPLE_BYTES, LogFile, LogSource, LogSplit, Wanted
+from wikiflow.formats.logs.splits import SAMPLE_BYTES, LogFile, LogSource, LogSplit, Start, Wanted
 from wikiflow.formats.logs.w3c import W3CLayout
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
@@ -39,13 +38,12 @@ class LogReader(Reader):
     @classmethod
     def of(cls, content: Content, options: ReadOptions, head: bytes | None = None) -> "LogReader":
         """Take any content for a log. If it is none, reading it says so."""
-        head = content.head(SAMPLE_BYTES) if head is None else head
-        fit = best_fit(head, options)
-        newlines = count_newlines(head)
-        if fit and not newlines and b"\r" in head.rstrip():
-            raise InputError(f"{content.name}: its lines end in CR alone. Convert it with: tr '\\r' '\\n'")
-        line_bytes = len(head.lstrip(b"\0")) // (newlines + 1)
-        return cls(content.name, LogFile(content, options, fit.layout if fit else None, line_bytes))
+        if head is None and not content.seekable:
+            head = content.head(SAMPLE_BYTES)
+        return cls(
+            content.name,
+            LogFile(content, options, None if head is None else Start.of(content.name, head, options)),
+        )
 
     @classmethod
     def source(cls, readers: Sequence[Self], select: Mapping[str, Select]) -> Source:
@@ -53,6 +51,7 @@ class LogReader(Reader):
             if chosen.as_time and chosen.column != "timestamp":
                 raise UsageError(f"{readers[0].name}: a log's time is its column 'timestamp'")
         options = readers[0].file.options
+        best_fit(b"", options)  # a wrong --format is refused before anything is read
         columns = {name: chosen.column for name, chosen in select.items()}
         wanted = Wanted(columns, packed_ranges(options.trusted_proxy), options.timezone)
         return LogSource([LogSplit(reader.file, wanted) for reader in readers])

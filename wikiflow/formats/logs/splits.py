@@ -3,17 +3,18 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import polars as pl
 
-from wikiflow.core.errors import UsageError
+from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.source import Chunk, Source, Split, gathered, small_ones_gathered
 from wikiflow.formats.blocks import GATHERED_BYTES, SMALL_FILE_BYTES, Block, after_last_line, read_blocks
 from wikiflow.formats.compression import Content
 from wikiflow.formats.logs._scan import count_newlines
 from wikiflow.formats.logs.clock import placed_in_zone
-from wikiflow.formats.logs.known import best_fit
+from wikiflow.formats.logs.known import best_fit, is_first_choice
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Layout
 from wikiflow.formats.logs.lines import Lines
 from wikiflow.formats.logs.w3c import W3CLayout
@@ -27,12 +28,33 @@ _ROW_BYTES = 24  # of a client and a time
 _MOST_BLOCKS_A_RANGE, _MOST_BLOCKS_HELD = 10, 4
 
 
+class Start(NamedTuple):
+    """What the first bytes of a log show."""
+
+    layout: Layout | None  # None while no request has been seen
+    line_bytes: int  # the mean
+
+    @classmethod
+    def of(cls, name: str, head: bytes, options: ReadOptions) -> "Start":
+        fit, newlines = best_fit(head, options), count_newlines(head)
+        if fit and not newlines and b"\r" in head.rstrip():
+            raise InputError(f"{name}: its lines end in CR alone. Convert it with: tr '\\r' '\\n'")
+        return cls(fit.layout if fit else None, len(head.lstrip(b"\0")) // (newlines + 1))
+
+
 @dataclass(frozen=True)
 class LogFile:
     content: Content
     options: ReadOptions
-    layout: Layout | None  # None while no request has been seen
-    line_bytes: int  # the mean, at its start
+    known: Start | None = None  # otherwise it is looked at if the need arises
+
+    @cached_property
+    def start(self) -> Start:
+        return self.known or Start.of(self.content.name, self.content.head(SAMPLE_BYTES), self.options)
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.start.layout
 
     @property
     def steady(self) -> bool:
@@ -100,7 +122,7 @@ class LogSplit:
     def shrinkage(self) -> int:
         """A line is long and its row short, so a batch of the usual size takes this many blocks."""
         narrow = TEXT_COLUMNS.keys().isdisjoint(self.wanted.columns.values())
-        return self.file.line_bytes // _ROW_BYTES + 1 if narrow else 1
+        return self.file.start.line_bytes // _ROW_BYTES + 1 if narrow else 1
 
     def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         if self.file.steady and self.size > chunk_bytes:
@@ -150,7 +172,7 @@ class LogSplit:
         for end, layout in self._cuts(split_bytes):
             if end < self.start + self.size:
                 yield replace(self, file=file, start=start, end=end)
-                start, file = end, replace(file, layout=layout)
+                start, file = end, replace(file, known=file.start._replace(layout=layout))
         yield replace(self, file=file, start=start)
 
     def _cuts(self, split_bytes: int) -> Iterator[tuple[int, Layout | None]]:
@@ -256,18 +278,17 @@ class _SmallFiles:
 
     def _read_and_parse(self, block_bytes: int) -> pl.DataFrame:
         wanted, scanned = self.logs[0].wanted, []
-        for _, alike in itertools.groupby(self.logs, lambda log: log.file.layout):
-            for logs in gathered(list(alike), block_bytes):
-                if (together := _scanned_together(logs)) is not None:
-                    scanned.append(together)
-                    continue
-                blocks = (sections for log in logs for sections, _ in log.read(block_bytes))
-                scanned += (wanted.scan(lines)[0] for sections in blocks for lines in sections)
+        for logs in gathered([log for log in self.logs if log.size] or self.logs, block_bytes):
+            if (together := _scanned_together(logs)) is not None:
+                scanned.append(together)
+                continue
+            blocks = (sections for log in logs for sections, _ in log.read(block_bytes))
+            scanned += (wanted.scan(lines)[0] for sections in blocks for lines in sections)
         return wanted.batch(scanned)
 
 
 def _scanned_together(logs: Sequence[LogSplit]) -> pl.DataFrame | None:
-    """None where it matters which file a line is in: one is rejected, or has no end."""
+    """None where it matters which file a line is in: layouts differ, or a line is rejected or has no end."""
     file, wanted = logs[0].file, logs[0].wanted
     if not (file.layout and file.steady and len(logs) > 1):
         return None
@@ -278,6 +299,10 @@ def _scanned_together(logs: Sequence[LogSplit]) -> pl.DataFrame | None:
             end += stream.readinto(memoryview(data)[end : end + log.size])  # type: ignore[attr-defined]
         if data[end - 1] != ord("\n"):
             return None
+    if not is_first_choice(file.layout, data, file.options) and any(
+        log.file.layout != file.layout for log in logs
+    ):
+        return None
     return Lines(data, file.layout, "", 0).requests_if_sound(wanted.scanned, wanted.trusted)
 
 
