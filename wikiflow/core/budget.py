@@ -8,6 +8,7 @@ MEMORY_PER_WORKER = 256 * MB
 MIN_MEMORY = 128 * MB
 INTERPRETER_BYTES = 108 * MB  # Python with Polars and NumPy at work, and what their allocators hold back
 MIN_WORKER_BYTES = 16 * MB
+THREAD_BYTES = 6 * MB  # what a worker holds however small its batches are
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Budget:
     spare_bytes: int  # for a job to hold
     tmp_dir: Path | None = None
 
+    @property
+    def crowded_bytes(self) -> int:
+        """Past this size, a process gives its freed memory back."""
+        return max(self.memory * 7 // 8 - 16 * MB, INTERPRETER_BYTES + 4 * MB)
+
     @classmethod
     def of(cls, memory: int, workers: int, tmp_dir: Path | None = None) -> "Budget":
         """Fewer workers run where the memory is too little for all."""
@@ -33,9 +39,9 @@ class Budget:
         return cls(
             workers=workers,
             memory=memory,
-            chunk_bytes=min(share // 24, 4 * MB),
+            chunk_bytes=min((share - THREAD_BYTES) // 12, 4 * MB),
             run_bytes=min(share // 2, 64 * MB),
-            batch_bytes=min(share // 40, 3 * MB),
+            batch_bytes=min((share - THREAD_BYTES) // 20, 3 * MB),
             spare_bytes=spare,
             tmp_dir=tmp_dir,
         )

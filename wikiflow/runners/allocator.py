@@ -10,6 +10,7 @@ from pathlib import Path
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_KEPT = 32 << 20  # the most that glibc allows
 _BLOCK = _LARGEST_KEPT // 2
+_TIGHT = 80 << 20  # with so little, memory is given back often, and huge pages would be zeroed each time
 
 _libc = ctypes.CDLL(None)
 _libc.malloc.restype = ctypes.c_void_p
@@ -31,7 +32,7 @@ def keep_freed_memory(limit: int) -> None:
     share_one_pool()
     _libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
     _libc.mallopt(_M_TRIM_THRESHOLD, limit + _BLOCK)
-    blocks = list(filter(None, map(_libc.malloc, [_BLOCK] * (limit // _BLOCK))))
+    blocks = list(filter(None, map(_libc.malloc, [_BLOCK] * (limit // _BLOCK if limit > _TIGHT else 0))))
     for block in blocks:
         _libc.madvise(ctypes.c_void_p(block & -mmap.PAGESIZE), _BLOCK, mmap.MADV_HUGEPAGE)
     for block in blocks:

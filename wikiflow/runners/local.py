@@ -174,7 +174,7 @@ class LocalRunner:
 
     def _within_memory(self, works: Iterator[Work]) -> Iterator[Work]:
         for work in works:
-            release_memory_above(self.budget.memory * 7 // 8 - 16 * MB)
+            release_memory_above(self.budget.crowded_bytes)
             yield work
 
     def _read(self, source: Source, outlet: Outlet) -> None:

@@ -109,6 +109,7 @@ class _Writer(io.FileIO):
     def __init__(self, target: str | int | Path, shown_name: str) -> None:
         super().__init__(target, "ab")
         self._shown_name = shown_name
+        self._staged = target if isinstance(target, Path) else None
         self._regular = stat.S_ISREG(os.fstat(self.fileno()).st_mode)
         self._written = self._written_back = 0
         self._writing_back = threading.Lock()
@@ -125,11 +126,13 @@ class _Writer(io.FileIO):
         return written
 
     def _write_back(self, descriptor: int) -> None:
-        """Start the disk on the new pages, so that the last sync has little left to do. This may block.
+        """Sync as the file grows, so that the last sync has little left to do.
 
-        It also frees the pages that are on disk already, which are cheaper to use again than fresh ones.
+        Then free the pages that are on disk, which are cheaper to use again than fresh ones.
         """
         with suppress(OSError):
+            if self._staged:
+                _sync(self._staged)  # it opens the file anew, so the last sync still reports any error
             os.posix_fadvise(descriptor, 0, self._written_back, os.POSIX_FADV_DONTNEED)
         os.close(descriptor)
         self._writing_back.release()
@@ -224,9 +227,12 @@ class _LocalOutput(Output):
     def finish(self) -> Stamp | None:
         with explaining_errors(self.name):
             if self._file:
+                self._file.flush()
+                os.fsync(self._file.fileno())
                 self._file.close()
-            for path in [*self._new.rglob("*"), self._new]:
-                _sync(path)
+            else:
+                for path in [*self._new.rglob("*"), self._new]:
+                    _sync(path)
         return stamp_of(self._new)
 
     def publish(self, record: bytes) -> None:
