@@ -79,7 +79,8 @@ TARGETS = [
 
 
 def _shape(name, table="visits-plain-6e6.tsv", polars=True, **more):
-    peers = [Peer("intertime_any_duckdb", ("user",)), Peer("intertime_any_polars", ("user",))][: 1 + polars]
+    duckdb = Peer("intertime_any_duckdb", ("user",), slow="*" in table)
+    peers = [duckdb, Peer("intertime_any_polars", ("user",))][: 1 + polars]
     return Workload(name, "run intertime", (table,), tuple(peers), f"user, {GAPS}", **more)
 
 
@@ -89,7 +90,7 @@ def _sessions(name, table):
 
 
 def _join(name, *tables):
-    peers = Peer("join_polars", ("user",)), Peer("join_duckdb", ("user",))
+    peers = Peer("join_polars", ("user",)), Peer("join_duckdb", ("user",), slow="*" in tables[0])
     compared = "user, timestamp::TIMESTAMP, name, cohort"
     return Workload(f"join, {name}", "run join --on user", tables, peers, compared)
 
