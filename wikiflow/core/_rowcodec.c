@@ -11,7 +11,6 @@ enum { NULL_TAG, FLOAT_TAG, NEGATIVE_NUMBER, SHORT_NUMBER = 0x10, LONG_NUMBER = 
 enum { ESCAPE = 1, MAX_FIXED_CELL = 16, SLACK = 32, ROWS_AT_ONCE = 512, MICROSECONDS = 1000000 };
 
 #define USUAL_MOMENT ((uint64_t)0x84) /* the tag of four bytes of seconds */
-#define EACH_BYTE(byte) (0x0101010101010101u * (byte))
 
 typedef struct {
     const char *kinds, *descending;

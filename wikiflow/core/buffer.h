@@ -17,6 +17,7 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 typedef struct {
     uint8_t *data;

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import re
 import types
 import typing
@@ -87,9 +88,12 @@ class Option:
             ) from None
 
 
+_type_hints = functools.lru_cache(64)(typing.get_type_hints)
+
+
 def declared_options(holder: type) -> list[Option]:
     """The options of a dataclass, in their order."""
-    hints = typing.get_type_hints(holder)
+    hints = _type_hints(holder)
     options = []
     for field in dataclasses.fields(holder):
         hint = hints[field.name]

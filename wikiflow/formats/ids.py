@@ -12,6 +12,7 @@ from wikiflow.formats.tables.text_table import TextTable
 
 _FEW_FILES = 8  # of more, only those whose first rows give cause are looked into
 _PEEKED_BLOCKS = 4
+_MISSING = ("", "NA", "NULL", "\\N")
 
 Column = tuple[Reader, str]
 
@@ -41,8 +42,8 @@ def _may_have_floats(column: Column) -> bool:
     reader, name = column
     if not isinstance(reader, TextTable):
         return True
-    first = list(reader.first_values(list(reader.schema).index(name)))
-    return not any(first) or any(value.rstrip().endswith(".0") for value in first)
+    values = map(str.strip, reader.first_values(list(reader.schema).index(name)))
+    return next((value.endswith(".0") for value in values if value not in (*_MISSING, "None")), True)
 
 
 def _has_floats(column: Column) -> bool:
@@ -61,4 +62,4 @@ def _begins_with_only(pattern: str, reader: Reader, name: str) -> bool:
 def _first_blocks(reader: Reader, name: str) -> Iterator[pl.Series]:
     if isinstance(reader, TextTable):
         for texts in islice(reader.peek(list(reader.schema).index(name)), _PEEKED_BLOCKS):
-            yield texts.filter(~texts.is_in(["", "NA", "NULL", "\\N"]))
+            yield texts.filter(~texts.is_in(_MISSING))

@@ -72,8 +72,9 @@ def _with_stamps(value: Any) -> Any:
 
 
 def _code_files(request: Request) -> Iterator[Path]:
-    package = Path(wikiflow.__file__).parent
-    yield from sorted(file for file in package.rglob("*") if file.suffix in (".py", ".so"))
+    for place, folders, names in os.walk(os.path.dirname(wikiflow.__file__)):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        yield from (Path(place, name) for name in sorted(names) if name.endswith((".py", ".so")))
     if request.job.file:
         folder = request.job.file.parent
         yield request.job.file

@@ -2,12 +2,11 @@
 
 import contextvars
 import itertools
-import pickle
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,51 +21,17 @@ from wikiflow.core.records.step import RecordStep
 from wikiflow.core.scratch import copying_into
 from wikiflow.core.shuffle import KeyRange, Shuffle
 from wikiflow.core.sink import Sink
-from wikiflow.core.source import Chunk, Source, Split, gathered
-from wikiflow.core.spill import Extent, SpillFile
+from wikiflow.core.source import Source, Split, gathered
+from wikiflow.core.spill import SpillFile
 from wikiflow.core.step import Batches, Node, Step, Stored, Verdict, inputs_of, shared_steps
 from wikiflow.core.tasks import StepTasks
 from wikiflow.formats.compression.threads import decompressing_with
 from wikiflow.runners.allocator import keep_freed_memory, release_memory_above
+from wikiflow.runners.outlet import Outlet
 from wikiflow.runners.pipeline import Lane, Work, run_lanes
+from wikiflow.runners.stored import StoredBatches
 
 MIN_LANE_BYTES = 2 * MB
-
-
-@dataclass(frozen=True)
-class Outlet:
-    """Where a node's batches go: through the maps of the steps that follow, to a sink or a shuffle."""
-
-    encode: Callable[[Any], Iterable[Any]]
-    lane: Callable[[Iterator[Work]], Lane]  # lanes are in input order as they are made
-    many_lanes: bool = False  # whether its lanes can be written at the same time
-
-    @classmethod
-    def of(cls, sink: Sink) -> "Outlet":
-        return cls(lambda batch: [sink.encode(batch)], lambda works: Lane(works, sink.write))
-
-    def after(self, map_batch: Callable[[Any], Iterable[Any]]) -> "Outlet":
-        return replace(self, encode=lambda batch: self.encode_all(map_batch(batch)))
-
-    def beside(self, other: "Outlet") -> "Outlet":
-        """Each batch goes to both."""
-
-        def encode(batch: Any) -> Iterator[tuple[int, Any]]:
-            return ((side, result) for side in (0, 1) for result in (self, other)[side].encode(batch))
-
-        def lane(works: Iterator[Work]) -> Lane:
-            lanes = self.lane(iter(())), other.lane(iter(()))
-
-            def finish() -> None:
-                for each in lanes:
-                    (each.finish() or tuple)()
-
-            return Lane(works, lambda sided: lanes[sided[0]].write(sided[1]), finish)
-
-        return Outlet(encode, lane, self.many_lanes and other.many_lanes)
-
-    def encode_all(self, batches: Iterable[Any]) -> Iterator[Any]:
-        return itertools.chain.from_iterable(map(self.encode, batches))
 
 
 class LocalRunner:
@@ -103,7 +68,7 @@ class LocalRunner:
             return node
         if node not in self._stored:
             self._store_shared(node)
-            stored = _StoredBatches(self._cleanup.enter_context(closing(SpillFile(self.budget.tmp_dir))))
+            stored = StoredBatches(self._cleanup.enter_context(closing(SpillFile(self.budget.tmp_dir))))
             self.drain(node, Outlet(stored.encode, stored.lane, many_lanes=True))
             self._stored[node] = stored
         return self._stored[node]
@@ -267,51 +232,3 @@ class LocalRunner:
 
 def _one_by_one(batches: Iterable[Any], outlet: Outlet) -> Iterator[Work]:
     return (partial(outlet.encode, batch) for batch in batches)
-
-
-class _StoredBatches(Stored):
-    """Pickled batches in a file that only this process can reach."""
-
-    def __init__(self, file: SpillFile) -> None:
-        self._file = file
-        self._lanes: list[list[Extent]] = []
-        self._lock = threading.Lock()
-        self.rows = 0
-
-    def encode(self, batch: Any) -> list[Extent]:
-        with self._lock:
-            self.rows += len(batch)
-            if isinstance(batch, pl.DataFrame):
-                self.schema = batch.schema
-        return [self._file.append(pickle.dumps(batch))]
-
-    def lane(self, works: Iterator[Work]) -> Lane:
-        self._lanes.append([])
-        return Lane(works, self._lanes[-1].append)
-
-    @property
-    def size(self) -> int:
-        return self._file.size
-
-    def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        extents = list(itertools.chain(*self._lanes))
-        each = max(len(extents) * (split_bytes or self.size) // max(self.size, 1), 1)
-        return [_StoredSplit(self._file, extents[at : at + each]) for at in range(0, len(extents), each)]
-
-    @property
-    def needs_polars(self) -> bool:
-        return hasattr(self, "schema")
-
-
-@dataclass(frozen=True)
-class _StoredSplit:
-    file: SpillFile
-    extents: Sequence[Extent]
-
-    @property
-    def size(self) -> int:
-        return sum(end - start for start, end in self.extents)
-
-    def chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
-        for extent in self.extents:
-            yield Chunk(partial(pickle.loads, self.file.read(extent)), extent.end - extent.start)

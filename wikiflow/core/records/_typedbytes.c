@@ -2,9 +2,8 @@
 #include "typedbytes.h"
 
 static PyObject *finish(Buffer *out, bool failed) {
-    PyObject *bytes = failed ? NULL : PyBytes_FromStringAndSize((char *)out->data, out->size);
-    buffer_free(out);
-    return bytes;
+    if (failed) buffer_free(out);
+    return failed ? NULL : bytes_of(out);
 }
 
 static PyObject *dumps(PyObject *module, PyObject *object) {

@@ -5,16 +5,14 @@
 #include "../times.h"
 #include "xml.h"
 
-#define EACH_BYTE UINT64_C(0x0101010101010101)
-
 static inline bool word_has(uint64_t word, uint8_t c) {
-    word ^= EACH_BYTE * c;
-    return (word - EACH_BYTE) & ~word & EACH_BYTE * 0x80;
+    word ^= EACH_BYTE(c);
+    return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
 }
 
 static inline bool is_utf8(const uint8_t *at, const uint8_t *end) {
     while (at < end) {
-        if (end - at >= 8 && !(load64(at) & EACH_BYTE * 0x80)) at += 8;
+        if (end - at >= 8 && !(load64(at) & EACH_BYTE(0x80))) at += 8;
         else if (*at < 0x80) at++;
         else {
             size_t size = utf8_size(at, end);

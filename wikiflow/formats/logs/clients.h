@@ -21,9 +21,8 @@ static inline bool is_ipv4(const Client *client) { return client->kind == ADDRES
 
 /* A bit for each of eight bytes that is not a digit. */
 static inline uint32_t non_digits(const uint8_t *bytes) {
-    const uint64_t each = 0x0101010101010101;
-    uint64_t word = load64(bytes) ^ '0' * each;
-    return (uint32_t)(((((word & 0x7F * each) + 0x76 * each) | word) & 0x80 * each) * 0x0002040810204081 >> 56);
+    uint64_t word = load64(bytes) ^ EACH_BYTE('0');
+    return (uint32_t)(((((word & EACH_BYTE(0x7F)) + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80)) * 0x0002040810204081 >> 56);
 }
 
 /* Bytes up to `limit` may be read. Octets are taken without branches, since their lengths are random. */

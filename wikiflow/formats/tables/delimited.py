@@ -1,6 +1,7 @@
 """TSV and CSV files, with a header or with `--columns`."""
 
 import codecs
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -144,7 +145,7 @@ class DelimitedReader(TextTable):
             layout = replace(layout, dialect=replace(layout.dialect, nulls=False))
         return DelimitedParser(layout, fields)
 
-    def first_values(self, place: int) -> list[str]:
+    def first_values(self, place: int) -> Iterator[str]:
         separator = self.layout.separator.decode()
         rows = (line.split(separator, place + 1) for line in self._first.decode(errors="replace").split("\n"))
-        return [row[place].strip(' "') for row in rows if place < len(row)]
+        return (row[place].strip(' "') for row in rows if place < len(row))

@@ -6,8 +6,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.slices import Integers
@@ -63,9 +61,12 @@ class ParquetSink:
             )
         table = rows.to_arrow(compat_level=pl.CompatLevel.oldest()).combine_chunks()
         if self._writer is None:
-            sink = pa.PythonFile(self._file, mode="w")
+            import pyarrow.parquet as pq  # it takes long, and by now the other threads have work
+
             texts = [name for name, dtype in rows.schema.items() if dtype == pl.String]
-            self._writer = pq.ParquetWriter(sink, table.schema, compression="zstd", use_dictionary=texts)
+            self._writer = pq.ParquetWriter(
+                self._file, table.schema, compression="zstd", use_dictionary=texts
+            )
         if rows.height:
             self._writer.write_table(table, row_group_size=rows.height)
 
@@ -77,7 +78,7 @@ class ParquetSink:
     def abandon(self) -> None:
         self._abandoned = True
         if self._writer:
-            with suppress(OSError, pa.ArrowException):
+            with suppress(Exception):  # the run's own failure is the one to report
                 self._writer.close()
 
 

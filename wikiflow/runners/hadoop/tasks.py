@@ -21,7 +21,8 @@ from wikiflow.core.tasks import StepTasks
 from wikiflow.runners.hadoop import wire
 from wikiflow.runners.hadoop.reports import Counted, Report
 from wikiflow.runners.hadoop.stages import MapTask, Stage
-from wikiflow.runners.local import LocalRunner, Outlet
+from wikiflow.runners.local import LocalRunner
+from wikiflow.runners.outlet import Outlet
 
 RECORD_CHUNK_BYTES = 1 << 20
 
