@@ -1,4 +1,4 @@
-"""The 7z table of contents, the bzip2 block finder, and SequenceFiles."""
+"""The 7z table of contents, the block finders for bzip2, xz and LZMA2, and SequenceFiles."""
 
 import bz2
 import io
@@ -9,15 +9,18 @@ import zlib
 import wikiflow.formats.compression.bzip2
 import wikiflow.formats.compression.sevenzip  # noqa: F401
 from targets import Held, batches, reading, settings
+from wikiflow.core.errors import InputError
 from wikiflow.core.records.batches import TypedPairs
 from wikiflow.core.records.typedbytes import dumps
-from wikiflow.formats.compression import Content, contents
+from wikiflow.formats.compression import Content, contents, xz
+from wikiflow.formats.compression.lzma2 import independent_blocks
+from wikiflow.formats.compression.threads import decompressing_with
 from wikiflow.formats.sequencefile.decompress import DECOMPRESSORS
 from wikiflow.formats.sequencefile.reader import SequenceFile
 from wikiflow.formats.sequencefile.writables import MAGIC, TO_TYPED_BYTES, text
 from wikiflow.formats.sequencefile.writer import sequence_writer
 
-SEVEN_ZIP, BZIP2, SEQUENCE_FILE = range(3)
+SEVEN_ZIP, BZIP2, SEQUENCE_FILE, XZ, LZMA2 = range(5)
 MOST_BYTES_READ = 1 << 20
 WORDS = [b"BZh9", b"1AY&SY", b"\x17rE8P\x90", b"\xff" * 4, b"\xff" * 9, b"\x88" + b"\x7f" * 8, b"\3\1\1"]
 WORDS += [text(name) for name in (*TO_TYPED_BYTES, *DECOMPRESSORS)]
@@ -27,6 +30,14 @@ def seeds():
     yield from (bytes([SEVEN_ZIP, len(packed)]) + packed + header for packed, header in archives())
     yield bytes([BZIP2, 30]) + bz2.compress(b"one\n") + bz2.compress(b"") + bz2.compress(b"two\n" * 9)
     yield from (bytes([SEQUENCE_FILE, 0]) + file for file in sequence_files())
+    yield bytes([XZ, 0]) + xz_of_two_blocks()
+    yield bytes([LZMA2, 255]) + b"\1\0\3one\n\2\0\0a\1\0\3two\n\0"
+
+
+def xz_of_two_blocks():
+    stream = lzma.compress(b"one\n" * 9, preset=0)
+    (block,) = xz._listed_blocks(io.BytesIO(stream), len(stream))
+    return stream[:12] + stream[12 : 12 + block.stored_size] * 2 + xz._ending(stream[:12], [block] * 2)
 
 
 def archives():
@@ -76,7 +87,7 @@ def sequence_files():
 def check(data):
     kind, place, rest = settings(data, 2)
     with reading():
-        [check_7z, check_bzip2, check_sequence_file][kind % 3](rest, place)
+        [check_7z, check_bzip2, check_sequence_file, check_xz, check_lzma2][kind % 5](rest, place)
 
 
 def check_7z(data, packed_size):
@@ -95,6 +106,22 @@ def check_bzip2(data, start):
         next(content.pieces_from(start, len(data)), None)
     if data.startswith(b"BZh9") and len(found := content.head(MOST_BYTES_READ)) < MOST_BYTES_READ:
         assert found == bz2.decompress(data)
+
+
+def check_xz(data, _):
+    """Block by block, it gives what it gives as one stream."""
+    content = Content(Held(data), "xz")
+    with decompressing_with(2, MOST_BYTES_READ), content.open() as stream:
+        found = stream.read(MOST_BYTES_READ)
+    try:
+        assert found == content.head(MOST_BYTES_READ)
+    except InputError as error:
+        raise AssertionError("only the stream was refused") from error
+
+
+def check_lzma2(data, most_bytes):
+    blocks = [block for block, _ in independent_blocks(io.BytesIO(data), most_bytes << 8)]
+    assert data.startswith(b"".join(blocks))
 
 
 def check_sequence_file(data, split_bytes):
