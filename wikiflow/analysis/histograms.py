@@ -12,7 +12,9 @@ from wikiflow.analysis.ranking import detached
 from wikiflow.core.counters import count, report_bad
 from wikiflow.core.errors import InputError
 from wikiflow.core.step import Batches, Flow, Node, Step
+from wikiflow.formats.as_text import in_seconds
 from wikiflow.formats.inputs import Inputs, source_of
+from wikiflow.formats.missing import MISSING_WORDS
 from wikiflow.formats.reader import Reader, Select
 
 Floats = npt.NDArray[np.float64]
@@ -22,7 +24,7 @@ BINS_A_DOUBLING = 16
 EDGES = np.arange(-20 * BINS_A_DOUBLING, 40 * BINS_A_DOUBLING + 1) / BINS_A_DOUBLING  # log2 seconds
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
 _EXACT_SECONDS = 1024  # below this, one second is a noticeable part of a bin
-_MISSING = ["", "NA", "NULL", "\\N"]
+_MISSING = ["", *MISSING_WORDS]
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,13 @@ def columns_and_type(inputs: Inputs, *columns: str, times: Sequence[str] = ()) -
 def with_numbers(batch: pl.DataFrame, *columns: str) -> pl.DataFrame:
     """The rows in which these columns are numbers from zero up, with them as floats."""
     for name in columns:
-        numbers = batch[name].cast(pl.Float64, strict=False)
+        column = in_seconds(batch[name])
+        if not (column.dtype.is_numeric() or column.dtype == pl.String):
+            raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. Save it as seconds.")
+        numbers = column.cast(pl.Float64, strict=False)
         good = (numbers.is_finite() & (numbers >= 0)).fill_null(False)
         if not good.all():
-            texts = batch[name].cast(pl.String).str.strip_chars().fill_null("")
+            texts = column.cast(pl.String).str.strip_chars().fill_null("")
             numbers = texts.cast(pl.Float64, strict=False)
             good, missing = (numbers.is_finite() & (numbers >= 0)).fill_null(False), texts.is_in(_MISSING)
             bad = texts.filter(~good & ~missing)

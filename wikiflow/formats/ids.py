@@ -7,22 +7,29 @@ from itertools import islice
 import polars as pl
 
 from wikiflow.core.source import Concatenation, Converted, Source
+from wikiflow.formats.missing import MISSING_WORDS
 from wikiflow.formats.reader import Reader
+from wikiflow.formats.tables.partitions import Partition
 from wikiflow.formats.tables.text_table import TextTable
 
 _FEW_FILES = 8  # of more, only those whose first rows give cause are looked into
 _PEEKED_BLOCKS = 4
-_MISSING = ("", "NA", "NULL", "\\N")
+_MISSING = ("", *MISSING_WORDS)
 
 Column = tuple[Reader, str]
 
 
 def spelled_both_ways(columns: Sequence[Column]) -> bool:
     """Whether one file has a key as `12.0` throughout, and another as `12`, so that they would never meet."""
-    if len(columns) < 2 or not any(reader.schema[name] == pl.String for reader, name in columns):
+    if len(columns) < 2:
         return False
+    columns = [(_stored(reader, name), name) for reader, name in columns]
     suspects = columns if len(columns) <= _FEW_FILES else filter(_may_have_floats, columns)
     return any(map(_has_floats, suspects)) and any(map(_has_integers, columns))
+
+
+def columns_of(readers: Sequence[Reader], name: str) -> list[Column]:
+    return [(reader, reader.column(name)) for reader in readers if reader.schema]
 
 
 def as_whole_numbers(source: Source, names: Sequence[str]) -> Source:
@@ -34,6 +41,10 @@ def as_whole_numbers(source: Source, names: Sequence[str]) -> Source:
     return Concatenation([converted], {**schema, **dict.fromkeys(names, pl.String())})
 
 
+def _stored(reader: Reader, name: str) -> Reader:
+    return reader.table if isinstance(reader, Partition) and name not in reader.values else reader
+
+
 def _without_point(batch: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return batch.with_columns(pl.col(names).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "${1}"))
 
@@ -43,7 +54,7 @@ def _may_have_floats(column: Column) -> bool:
     if not isinstance(reader, TextTable):
         return True
     values = map(str.strip, reader.first_values(list(reader.schema).index(name)))
-    return next((value.endswith(".0") for value in values if value not in (*_MISSING, "None")), True)
+    return next((value.endswith(".0") for value in values if value not in _MISSING), True)
 
 
 def _has_floats(column: Column) -> bool:

@@ -10,15 +10,17 @@ import polars as pl
 from wikiflow.core.arrow import TIME
 from wikiflow.core.errors import InputError
 from wikiflow.core.source import Concatenation, Converted, Source
+from wikiflow.formats.as_text import as_text
 from wikiflow.formats.compression import Content, contents
 from wikiflow.formats.compression.copies import without_copies
 from wikiflow.formats.dump.reader import recognise_dump
 from wikiflow.formats.logs.reader import recognise_log
-from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select, is_parquet
+from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, Select, is_parquet, refuse_tar
 from wikiflow.formats.records.typed_files import recognise_typed_bytes
 from wikiflow.formats.sequencefile.reader import recognise_sequence_file
 from wikiflow.formats.tables.empty import EmptyReader
-from wikiflow.formats.tables.recognise import recognise_like, recognise_table
+from wikiflow.formats.tables.partitions import with_partitions
+from wikiflow.formats.tables.recognise import recognise_like, recognise_table, recorded_schema
 from wikiflow.storage.files import File, find_files
 
 # Each gets a content and its first bytes, and returns None if the format is not its own.
@@ -34,8 +36,13 @@ RECOGNISERS: list[Recogniser] = [
 
 def recognise(content: Content, options: ReadOptions, earlier: Reader | None = None) -> Reader:
     head = content.head(HEAD_BYTES)
-    if earlier and (alike := recognise_like(earlier, content, head, options)):
-        return alike
+    refuse_tar(content.name, head)
+    reader = earlier and recognise_like(earlier, content, head, options) or _by_head(content, head, options)
+    may_be_part = reader.kind == "table" and "=" in content.file.name and not recorded_schema(content)
+    return with_partitions(reader, content.file.name) if may_be_part else reader
+
+
+def _by_head(content: Content, head: bytes, options: ReadOptions) -> Reader:
     for recogniser in [recognise_table] if is_parquet(head) else RECOGNISERS:
         if reader := recogniser(content, head, options):
             return reader
@@ -62,13 +69,20 @@ def source_of(readers: Sequence[Reader], select: Callable[[Reader], Mapping[str,
     return Concatenation(aligned, schema)
 
 
+def columns_as_text(source: Source, names: Collection[str]) -> Source:
+    schema = {**(source.known_schema or {}), **dict.fromkeys(names, pl.String())}
+    return (
+        Concatenation([Converted(source, partial(_with_schema, schema=schema))], schema) if names else source
+    )
+
+
 def _with_schema(batch: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     def column(name: str, dtype: pl.DataType) -> pl.Series:
         if name not in batch:
             return pl.Series(name, dtype=dtype).clear(batch.height)
         if batch[name].dtype == TIME and dtype != TIME:
             return batch[name].dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
-        return batch[name].cast(dtype)
+        return batch[name] if batch[name].dtype == dtype else as_text(batch[name])
 
     return pl.DataFrame([column(name, dtype) for name, dtype in schema.items()])
 
@@ -110,15 +124,15 @@ class Inputs:
 
         return pair_source(self.contents, format, self.options, recognise)
 
-    def source(self, *columns: str, times: Collection[str] = ()) -> Source:
-        """The named columns, or else all; `times` are parsed as times.
+    def source(self, *columns: str, times: Collection[str] = (), keys: Collection[str] = ()) -> Source:
+        """The named columns, or else all; `times` are parsed as times, and `keys` may be missing.
 
         Every input must have the first one's columns. One that only later inputs have is empty elsewhere.
         """
         names = [*(columns or self.readers[0].usual_columns), *times]
 
         def select(reader: Reader) -> dict[str, Select]:
-            chosen = {name: Select(reader.column(name), name in times) for name in names}
+            chosen = {name: Select(reader.column(name), name in times, name in keys) for name in names}
             taken = {one.column for one in chosen.values()}
             added = [] if columns else [name for name in reader.usual_columns if name not in taken]
             return chosen | {name: Select(name) for name in added}

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 UNITS = {"unix": 0, "unix-ms": 3, "unix-us": 6, "unix-ns": 9}  # and their digits below a second
-ORDERS = ("dmy", "mdy")
+ORDERS = ("dmy", "mdy", "ymd")
 MAX_SECONDS_DIGITS = 11  # Unix times with more digits are in milliseconds
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from wikiflow.core.errors import UsageError
+from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.options import nearest, option
 from wikiflow.core.source import Source
 from wikiflow.formats.logs.networks import Network
@@ -27,6 +27,12 @@ def is_parquet(head: bytes) -> bool:
     return bool(re.match(rb"PAR1[\0-\x08\x0e-\x1f]", head))
 
 
+def refuse_tar(name: str, head: bytes) -> None:
+    """Its members' text would pass for one file's."""
+    if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
+        raise InputError(f"{name} is a tar archive. Unpack it, and give the folder.")
+
+
 def _text_encoding(name: str) -> str:
     try:
         "a".encode(name)
@@ -42,15 +48,15 @@ class ReadOptions:
     columns: str | None = option(
         None, "Column names for a table with no header, comma-separated.", metavar="A,B"
     )
-    dialect: Literal["csv", "mysql", "plain", "quarry"] | None = option(
-        None, "What quotes, NULL and backslashes mean in a table that leaves it open."
+    dialect: Literal["csv", "mysql", "plain", "quarry", "r"] | None = option(
+        None, "What quotes, NULL, NA and backslashes mean in a table that leaves it open."
     )
     encoding: str | None = option(
         None, "A table's encoding, if it is not UTF-8.", metavar="NAME", parse=_text_encoding
     )
     time_format: str | None = option(
         None,
-        "How a table spells times: dmy, mdy, unix, unix-ms, unix-us, unix-ns, excel or a strftime pattern.",
+        "A table's times: dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns, excel or a strftime pattern.",
         metavar="FORMAT",
         parse=time_format,
     )
@@ -72,10 +78,14 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Select:
-    """A column to read. `as_time` parses it to core.arrow.TIME; a time that can't be is a bad record."""
+    """A column to read. `as_time` parses it to core.arrow.TIME; a time that can't be is a bad record.
+
+    A key may be missing: an empty time is no fault, and among numeric ids `NA` or `NULL` is no name.
+    """
 
     column: str
     as_time: bool = False
+    is_key: bool = False
 
 
 @lru_cache(4096)

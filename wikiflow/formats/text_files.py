@@ -13,6 +13,7 @@ from wikiflow.core.counters import RECORDS_READ, check_cancelled, count, report_
 from wikiflow.core.errors import InputError
 from wikiflow.core.source import Chunk, Source, gathered
 from wikiflow.formats.compression import Content
+from wikiflow.formats.reader import refuse_tar
 
 MAX_FILE_BYTES = 64 << 20
 _SPLIT_BYTES = 4 << 20
@@ -80,6 +81,7 @@ def _decode(files: list[tuple[str, str, bytes]], encoding: str | None) -> pl.Dat
     count(RECORDS_READ, len(files))
     names, texts, bad = [], [], []
     for name, place, data in files:
+        refuse_tar(place, data)
         try:
             texts.append(codecs.decode(data, encoding or "utf-8").removeprefix("\ufeff"))
             names.append(name)

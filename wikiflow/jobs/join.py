@@ -18,7 +18,7 @@ from wikiflow.core.matching import How
 from wikiflow.core.options import option
 from wikiflow.core.source import Source
 from wikiflow.core.step import Flow, Step
-from wikiflow.formats.ids import Column, as_whole_numbers, spelled_both_ways
+from wikiflow.formats.ids import Column, as_whole_numbers, columns_of, spelled_both_ways
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import Reader
 
@@ -45,7 +45,9 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     timed = [(a, b) for a, b in keys if pl.Datetime in (left_file.schema[a], right_file.schema[b])]
     left_times, right_times = ({pair[side] for pair in timed} for side in (0, 1))
     left_keys, right_keys = zip(*keys, strict=True)
-    mixed = [(a, b) for a, b in keys if spelled_both_ways([*_columns(left, a), *_columns(right, b)])]
+    mixed = [
+        (a, b) for a, b in keys if _spelled_apart(columns_of(left.readers, a), columns_of(right.readers, b))
+    ]
     sides = (
         as_whole_numbers(_side(left, left_keys, left_times), [a for a, _ in mixed]),
         as_whole_numbers(_side(right, right_keys, right_times), [b for _, b in mixed]),
@@ -55,11 +57,14 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
 
 def _side(inputs: Inputs, keys: Sequence[str], times: set[str]) -> Source:
     """An empty file has no header, so it has just the keys."""
-    return inputs.source(*(() if inputs.readers[0].schema else keys), times=times)
+    return inputs.source(*(() if inputs.readers[0].schema else keys), times=times, keys=keys)
 
 
-def _columns(inputs: Inputs, key: str) -> list[Column]:
-    return [(reader, reader.column(key)) for reader in inputs.readers if reader.schema]
+def _spelled_apart(*sides: Sequence[Column]) -> bool:
+    """Sides that each have one type of number meet by value."""
+    types = [{reader.schema[name] for reader, name in side} for side in sides]
+    by_value = all(len(own) == 1 and own.pop().is_numeric() for own in types)
+    return not by_value and spelled_both_ways([column for side in sides for column in side])
 
 
 def _listed(text: str, left: Reader) -> list[str]:

@@ -20,6 +20,7 @@ from wikiflow.core.options import at_least, option
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.step import Batches, Flow, Key, Step
 from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.missing import MISSING_WORDS
 from wikiflow.jobs.shared.event_columns import EventColumns
 from wikiflow.jobs.shared.event_filters import EventFilter, FilterOptions
 from wikiflow.jobs.shared.events import Timeline, timelines
@@ -86,4 +87,6 @@ def _last_alike(checksums: pl.Series) -> npt.NDArray[np.intp]:
     alike = numbers[order[1:]] == numbers[order[:-1]]
     earlier = np.full(numbers.size, -1)
     earlier[order[1:][alike]] = order[:-1][alike]
-    return np.where((checksums.is_null() | (checksums == "")).to_numpy(), -1, earlier)
+    blanks = pl.Series(["", *MISSING_WORDS]).cast(pl.Binary).implode()
+    texts = checksums if checksums.dtype == pl.Binary else checksums.cast(pl.String).cast(pl.Binary)
+    return np.where(texts.is_in(blanks).fill_null(True).to_numpy(), -1, earlier)

@@ -8,6 +8,7 @@ from wikiflow.analysis.sampling import uniform_sample
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import at_least, option
 from wikiflow.core.step import Flow, Step
+from wikiflow.formats.ids import as_whole_numbers, columns_of, spelled_both_ways
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.tables.recognise import recorded_schema
 from wikiflow.formats.tables.result_types import with_types
@@ -45,9 +46,11 @@ def _sample(flow: Flow, inputs: Inputs, options: SizedOptions, recorded_rows: in
     size, seed = options.size, options.seed
     if names := options.per or options.whole:
         columns = list(dict.fromkeys(map(inputs.readers[0].column, names)))
+        mixed = [name for name in columns if spelled_both_ways(columns_of(inputs.readers, name))]
+        rows = as_whole_numbers(inputs.source(keys=columns), mixed)
         if options.whole:
-            return sample_whole_groups(inputs.source(), columns, size, seed)
-        return sample_per_group(inputs.source(), columns, size, seed, flow.spare_memory)
+            return sample_whole_groups(rows, columns, size, seed)
+        return sample_per_group(rows, columns, size, seed, flow.spare_memory)
     if unparsed := unparsed_rows(inputs.readers):
         rows, parse = unparsed
         return Step(uniform_sample(rows, size, seed, recorded_rows), mapper=parse)

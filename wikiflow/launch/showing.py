@@ -1,6 +1,6 @@
 """Printing any output as TSV."""
 
-import shutil
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
@@ -16,12 +16,15 @@ from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import HEAD_BYTES, ReadOptions, Select, is_parquet
 from wikiflow.formats.records.sources import pair_source
 from wikiflow.formats.records.typed_files import holds_pairs
+from wikiflow.formats.tables.recognise import recorded_schema
 from wikiflow.launch import checks
 from wikiflow.launch.settings import RunOptions
 from wikiflow.runners.local import LocalRunner
 from wikiflow.storage.publish import open_output
+from wikiflow.storage.run_records import read_record
 
 _TABLES = {".csv", ".jsonl", ".ndjson"}
+_NUMBER_CELL = re.compile(rb"(?:^|\t)-?\d")
 
 
 def print_as_tsv(patterns: Sequence[str], values: Mapping[str, Any]) -> None:
@@ -36,7 +39,7 @@ def print_as_tsv(patterns: Sequence[str], values: Mapping[str, Any]) -> None:
             elif kind == "pairs":
                 _print_pairs(list(like), output.open(), options, settings)
             else:
-                _copy(list(like), output.open())
+                _copy(list(like), output.open(), not settings.no_header)
         tally.check_bad()
         output.publish(b"")
 
@@ -69,7 +72,27 @@ def _print_pairs(
             stream.writelines(map(to_lines, chunk.parse().slices()))
 
 
-def _copy(contents: Sequence[Content], stream: BinaryIO) -> None:
+def _copy(contents: Sequence[Content], stream: BinaryIO, with_headers: bool) -> None:
+    last_header, last_piece = b"", b"\n"
     for content in contents:
+        header = _header(content)
+        if not last_piece.endswith(b"\n"):
+            stream.write(last_piece := b"\n")
         with content.open() as text:
-            shutil.copyfileobj(text, stream, 1 << 20)
+            text.read(len(header) if header == last_header or not with_headers else 0)
+            while piece := text.read(1 << 20):
+                stream.write(last_piece := piece)
+        last_header = header
+
+
+def _header(content: Content) -> bytes:
+    """The first line of a TSV, if it surely is one: a record job's output has none."""
+    lines = content.head(HEAD_BYTES).split(b"\n", 2)
+    names = lines[0].decode(errors="replace").removesuffix("\r").split("\t")
+    if recorded := recorded_schema(content):
+        is_header = names == list(recorded)
+    else:
+        only_names = len(names) > 1 and all(map(str.isidentifier, names))
+        is_header = only_names and len(lines) > 1 and bool(_NUMBER_CELL.search(lines[1]))
+        is_header &= ".tsv" in PurePath(content.name.lower()).suffixes and not read_record(content.file.name)
+    return lines[0] + b"\n" if is_header else b""

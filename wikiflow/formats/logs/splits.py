@@ -18,7 +18,7 @@ from wikiflow.formats.logs.known import best_fit, is_first_choice
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Layout
 from wikiflow.formats.logs.lines import Lines
 from wikiflow.formats.logs.w3c import W3CLayout
-from wikiflow.formats.reader import ReadOptions
+from wikiflow.formats.reader import ReadOptions, refuse_tar
 
 SAMPLE_BYTES = 1 << 16
 _NUL_RUN = bytes(16)  # the scanner ends a line at this many
@@ -36,6 +36,7 @@ class Start(NamedTuple):
 
     @classmethod
     def of(cls, name: str, head: bytes, options: ReadOptions) -> "Start":
+        refuse_tar(name, head)
         fit, newlines = best_fit(head, options), count_newlines(head)
         if fit and not newlines and b"\r" in head.rstrip():
             raise InputError(f"{name}: its lines end in CR alone. Convert it with: tr '\\r' '\\n'")

@@ -7,6 +7,7 @@ import polars as pl
 
 from wikiflow.core.counters import count, report_bad
 from wikiflow.core.slices import Slices
+from wikiflow.formats.as_text import as_text
 from wikiflow.formats.reader import FRACTIONAL_TIMES
 from wikiflow.formats.tables.spellings import TimeStyle
 from wikiflow.formats.tables.times import from_typed, parse_times, why_invalid
@@ -24,11 +25,15 @@ def make_batch(columns: Mapping[str, pl.Series | TimeColumn], where: Callable[[i
             continue
         values, style = column
         if isinstance(values, pl.Series) and not values.dtype.is_temporal():
-            values = Slices.of(values.cast(pl.String))
+            values = Slices.of(as_text(values))
         times = parse_times(values, style) if isinstance(values, Slices) else from_typed(values, style.zone)
         count(FRACTIONAL_TIMES, times.fractions)
         batch[name] = times.to_series()
-        if len(invalid := times.invalid):
+        invalid = times.invalid
+        if style.may_be_empty and len(invalid):
+            empty = values.sizes == 0 if isinstance(values, Slices) else values.is_null().to_numpy()
+            batch[name], invalid = batch[name].set(pl.Series(empty), None), invalid[~empty[invalid]]
+        if len(invalid):
             rows = np.setdiff1d(invalid, bad)
             report_bad(len(rows), (f"{where(row)}: {why_invalid(_text(values, row), style)}" for row in rows))
             bad = np.union1d(bad, rows)

@@ -64,6 +64,8 @@ class DelimitedParser:
         if layout.dialect.quotes is None and records.quoted:
             dialects.check_merged_rows(records, records.quoted)
         records.reject_undecodable()
+        if layout.dialect.from_r and records.quoted and records.quoted.openings is not None:
+            _reject_backslashed_quotes(records)
         self._check_widths(records)
         if layout.dialect.quotes and records.quoted and records.quoted.openings is not None:
             _reject_unclosed(records)
@@ -77,8 +79,9 @@ class DelimitedParser:
     def _column(self, records: Records, field: Field) -> pl.Series | TimeColumn:
         if field.time:
             return records.cells(field.place)[0], field.time
-        texts = dialects.read_cells(records, field.place, self.layout.dialect, self.layout.exact)
-        return texts.str.strip_chars(" ").replace("", None) if self.layout.padded else texts
+        layout = self.layout
+        texts = dialects.read_cells(records, field.place, layout.dialect, layout.exact, field.numeric_ids)
+        return texts.str.strip_chars(" ").replace("", None) if layout.padded else texts
 
     def _check_widths(self, records: Records) -> None:
         if not len(rows := records.uneven()):
@@ -130,6 +133,13 @@ def _reject_unclosed(records: Records) -> None:
         unclosed |= opened if quoted is None else opened & ~quoted
     why = "a field opens a quote and doesn't end with it. If quotes are plain data, use --dialect plain"
     records.reject(np.flatnonzero(unclosed), lambda _: why)
+
+
+def _reject_backslashed_quotes(records: Records) -> None:
+    """R doubles no backslash, so a text that ends in one can't be told from a quote within a text."""
+    rows = np.flatnonzero(records.whole().to_series().str.contains(r'\\"[^"\t,;|\r\n]|\\""(?:[\t,;|]|\r?$)'))
+    why = 'a quote is escaped with a backslash. In R, use write.csv, or write.table(qmethod = "double")'
+    records.reject(rows, lambda _: why)
 
 
 class DelimitedReader(TextTable):

@@ -1,24 +1,31 @@
-"""What quotes, `NULL` and backslashes mean in a delimited file, and the text of its cells."""
+"""What quotes, `NULL`, `NA` and backslashes mean in a delimited file, and the text of its cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
 from wikiflow.core.errors import InputError
-from wikiflow.core.slices import Slices
+from wikiflow.core.slices import Integers, Mask, Slices
+from wikiflow.formats.missing import MISSING_WORDS
 from wikiflow.formats.tables.fields import Records
 from wikiflow.formats.tables.quoting import Quoted, quoted_field
 
 FORMULA_START = r"[=+\-@\t\r]"
 
 _NULLS = (b"NULL", rb"\N")
+_MISSING_WORDS = [word.encode() for word in MISSING_WORDS]
 _ESCAPES = {r"\\": "\\", r"\t": "\t", r"\n": "\n", r"\0": "\0"}
 _ESCAPED = r"^(?:[^\\]*\\[\\tn0])+[^\\]*$"
 _NUMERIC = re.compile(rb'"?[-+]?\d[\d.:TZ +-]*"?')
 _ZONED_TIME = re.compile(rb"\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
+_QUOTED_NAMES = re.compile(rb'(?:"[^"]*+"[\t,;|]?)++\s*')
+_BARE_TEXT = re.compile(rb"(?<![^\t,;|\n])(?!(?:NA|NaN|Inf|TRUE|FALSE)\b)[A-Za-z\x80-\xff]")
+_ROUND_NUMBER = r"^-?[1-9](?:[.,][0-9]+)?e\+(?:0[5-9]|1[0-4])$"
 _NULL_CELL = re.compile(rb"(?:NULL|\\N)(?=[\t,;|\r\n])")
 
 
@@ -30,6 +37,7 @@ class Dialect:
     nulls: bool | None = False
     escapes: bool | None = False
     guard: str = ""  # what its writer put before text that a spreadsheet would run
+    from_r: bool = False  # all text is quoted, so a bare NA is missing and a bare 1e+05 a number
 
 
 NAMED = {
@@ -37,6 +45,7 @@ NAMED = {
     "quarry": Dialect(guard="\t"),
     "mysql": Dialect(quotes=False, nulls=True, escapes=True),
     "plain": Dialect(quotes=False),
+    "r": Dialect(from_r=True),
 }
 
 
@@ -46,13 +55,20 @@ def choose_dialect(header: bytes, body: bytes, separator: bytes, width: int) -> 
     nulls = _has_numeric_nulls(body, separator, width)
     quotes = True if separator != b"\t" or b'"' in header else _uses_quotes(body, width)
     if quotes:
-        return Dialect(nulls=nulls, guard=guard)
+        return Dialect(nulls=nulls, guard=guard, from_r=_quotes_all_text(header, body, separator))
     if nulls:
         return NAMED["mysql"]
     # mysql would have doubled a lone backslash, and it prints no time with a T and a Z.
     lone_backslash = b"\\" in body and b"\\" in re.sub(rb"\\[\\tn0N]", b"", body)
     escapes = False if lone_backslash or _ZONED_TIME.search(body, 0, 1024) else None
     return Dialect(quotes, None, escapes)
+
+
+def _quotes_all_text(header: bytes, body: bytes, separator: bytes) -> bool:
+    if not _QUOTED_NAMES.fullmatch(header):
+        return False
+    bare = quoted_field(separator, unfinished=True).sub(b"", body[:4096].rpartition(b"\n")[0] + b"\n")
+    return not _BARE_TEXT.search(bare)
 
 
 def _uses_quotes(body: bytes, width: int) -> bool | None:
@@ -99,13 +115,19 @@ def _ask(records: Records, row: int, doubt: str) -> NoReturn:
     )
 
 
-def read_cells(records: Records, field: int, dialect: Dialect, quoted_empty: bool = False) -> pl.Series:
+def read_cells(
+    records: Records, field: int, dialect: Dialect, quoted_empty: bool = False, numeric_ids: bool = False
+) -> pl.Series:
     """One column's text. An empty cell is null, unless it is `""` and `quoted_empty` keeps that."""
     cells, quoted = records.cells(field)
     data = records.text.data
-    if dialect.nulls is not False and (b"N" in data):
-        cells = _without_nulls(records, cells, records.raw(field) if quoted is not None else cells, dialect)
+    if numeric_ids and (b"N" in data or b"n" in data):
+        cells = _emptied(cells, _rows_among(cells, _MISSING_WORDS))
+    if (dialect.nulls is not False or dialect.from_r) and b"N" in data:
+        cells = _without_nulls(records, cells, quoted, dialect)
     texts = cells.to_series()
+    if dialect.from_r and b"+" in data:
+        texts = _in_digits(texts, quoted)
     if quoted is not None:
         if dialect.quotes is None:
             needless = pl.Series(quoted) & ~texts.str.contains_any(['"', "\t", "\n", "\r"])
@@ -126,13 +148,35 @@ def read_cells(records: Records, field: int, dialect: Dialect, quoted_empty: boo
     return texts
 
 
-def _without_nulls(records: Records, cells: Slices, raw: Slices, dialect: Dialect) -> Slices:
-    rows = np.flatnonzero(np.isin(records.data.take(raw.starts), [null[0] for null in _NULLS]))
-    rows = rows[raw[rows].equal_to(_NULLS[0]) | raw[rows].equal_to(_NULLS[1])]
+def _without_nulls(records: Records, cells: Slices, quoted: Mask | None, dialect: Dialect) -> Slices:
+    rows = _rows_among(cells, _NULLS * (dialect.nulls is not False) + (b"NA",) * dialect.from_r)
+    rows = rows if quoted is None else rows[~quoted[rows]]
+    if len(rows) and dialect.nulls is None:
+        _ask(records, rows[0], f"{cells.item(rows[0]).decode()} could be a missing value or a text")
+    return _emptied(cells, rows)
+
+
+def _in_digits(texts: pl.Series, quoted: Mask | None) -> pl.Series:
+    """R writes 100000 as 1e+05."""
+    rows = texts.str.contains(_ROUND_NUMBER).arg_true().to_numpy()
+    rows = rows if quoted is None else rows[~quoted[rows]]
+    return (
+        texts.scatter(rows, [f"{Decimal(text.replace(',', '.')):f}" for text in texts[rows]])
+        if len(rows)
+        else texts
+    )
+
+
+def _rows_among(cells: Slices, words: Sequence[bytes]) -> Integers:
+    is_initial = np.zeros(256, np.bool_)
+    is_initial[[word[0] for word in words]] = True
+    rows = np.flatnonzero(is_initial.take(cells.data.take(cells.starts)))
+    return rows[np.logical_or.reduce(list(map(cells[rows].equal_to, words)))] if len(rows) else rows
+
+
+def _emptied(cells: Slices, rows: Integers) -> Slices:
     if not len(rows):
         return cells
-    if dialect.nulls is None:
-        _ask(records, rows[0], f"{raw.item(rows[0]).decode()} could be a missing value or a text")
     ends = cells.ends.copy()
     ends[rows] = cells.starts[rows]
     return replace(cells, ends=ends)

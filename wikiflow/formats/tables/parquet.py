@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from wikiflow.core.counters import RECORDS_READ, check_cancelled, count
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.scratch import seekable_copy
 from wikiflow.core.source import Chunk, Source, Split
+from wikiflow.formats.as_text import as_text
 from wikiflow.formats.compression import Content
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 from wikiflow.formats.tables.columns import make_batch
@@ -142,7 +143,10 @@ class ParquetReader(Reader):
 
     def _whole(self, select: Mapping[str, Select]) -> _RowGroups:
         columns = {
-            name: (one.column, self._style(one.column) if one.as_time else None)
+            name: (
+                one.column,
+                replace(self._style(one.column), may_be_empty=one.is_key) if one.as_time else None,
+            )
             for name, one in select.items()
         }
         return _RowGroups(self._file, range(len(self._group_rows)), 0, self._file.content.size, columns)
@@ -151,7 +155,7 @@ class ParquetReader(Reader):
         dtype = self.schema[column]
         if dtype in (pl.Date, pl.Datetime):
             return TimeStyle(self._options.timezone)
-        if not (dtype == pl.String or dtype.is_numeric()):
+        if not (dtype in (pl.String, pl.Binary) or dtype.is_numeric()):
             raise UsageError(
                 f"{self.name}: column {column!r} holds {dtype}, not times. Name another with --time."
             )
@@ -163,7 +167,7 @@ class ParquetReader(Reader):
     def _texts(self, column: str, rows: int) -> Iterator[pl.Series]:
         with self._file.open() as parquet:
             for batch in parquet.iter_batches(rows, columns=[column], use_threads=False):
-                yield _frame(batch)[column].cast(pl.String)
+                yield as_text(_frame(batch)[column])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ import polars as pl
 from wikiflow.core.arrow import TIME
 from wikiflow.core.slices import Slices
 from wikiflow.formats.dump.columns import REVISION_SCHEMA
-from wikiflow.formats.tables.spellings import TimeStyle
+from wikiflow.formats.reader import ReadOptions
+from wikiflow.formats.tables.spellings import TimeStyle, named_style
 from wikiflow.formats.tables.times import parse_times
 
 _WHOLE, _REAL = pl.Int64(), pl.Float64()
@@ -26,11 +27,12 @@ _KNOWN: Mapping[str, tuple[pl.DataType, ...]] = {
 _PLAIN_TYPES = re.compile(r"U?Int\d+|Float\d+|Boolean|Date")
 
 
-def with_types(frame: pl.DataFrame, recorded: Sequence[Mapping[str, str] | None]) -> pl.DataFrame:
+def with_types(
+    frame: pl.DataFrame, recorded: Sequence[Mapping[str, str] | None], options: ReadOptions | None = None
+) -> pl.DataFrame:
     """`recorded` has each input's schema from its run record. A column stays text unless every value fits."""
-    return pl.DataFrame(
-        [_typed(column, _candidates(column.name, recorded)) for column in frame.iter_columns()]
-    )
+    style = named_style(options or ReadOptions())
+    return pl.DataFrame([_typed(column, _candidates(column.name, recorded), style) for column in frame])
 
 
 def _candidates(name: str, recorded: Sequence[Mapping[str, str] | None]) -> tuple[pl.DataType, ...]:
@@ -42,18 +44,18 @@ def _candidates(name: str, recorded: Sequence[Mapping[str, str] | None]) -> tupl
     return (getattr(pl, spelled)(),) if _PLAIN_TYPES.fullmatch(spelled) else ()
 
 
-def _typed(texts: pl.Series, candidates: tuple[pl.DataType, ...]) -> pl.Series:
+def _typed(texts: pl.Series, candidates: tuple[pl.DataType, ...], style: TimeStyle) -> pl.Series:
     for dtype in candidates if texts.dtype == pl.String else ():
-        typed = _cast(texts, dtype)
+        typed = _cast(texts, dtype, style)
         if typed.null_count() == texts.null_count():
             return typed.alias(texts.name)
     return texts
 
 
-def _cast(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+def _cast(texts: pl.Series, dtype: pl.DataType, style: TimeStyle) -> pl.Series:
     """Null where a text is not how such a value is written: `007` is no number."""
     if dtype == TIME:
-        times = parse_times(Slices.of(texts), TimeStyle())
+        times = parse_times(Slices.of(texts), style)
         return times.to_series().scatter(times.invalid, None)
     if dtype == pl.Boolean:
         return texts.replace_strict({"true": True, "false": False}, default=None, return_dtype=dtype)

@@ -43,9 +43,11 @@ _SPELLINGS = (
 _BY_ORDER = {
     "dmy": rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR}{_CLOCK}",
     "mdy": rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.]{_YEAR}{_CLOCK}",
+    "ymd": rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_CLOCK}",
 }
 _GROUPS = (*PARTS, "fraction", "half", "utc", "sign", "ahead", "past")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
+_SHORT_YEAR_FIRST = r"^\s*(?P<year>\d\d)(?P<mark>[-/.])(?:0[1-9]|1[0-2])[-/.](?P<day>0[1-9]|[12]\d|3[01])\b"
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"\s*-?(\d+)([.,]\d*)?\s*", re.ASCII)
 
@@ -59,22 +61,27 @@ class TimeStyle:
     guessed: bool = False  # the unit was, so a number far too large for it is refused
     order: str | None = None
     pattern: str | None = None
+    may_be_empty: bool = False
 
     def without_zone(self) -> "TimeStyle":
         return replace(self, zone=None)
+
+
+def named_style(options: ReadOptions) -> TimeStyle:
+    """As much of it as the options give."""
+    style, named = TimeStyle(options.timezone), options.time_format
+    if named in ORDERS:
+        return replace(style, order=named)
+    return replace(style, unit=named) if named in (*UNITS, "excel") else replace(style, pattern=named)
 
 
 def choose_style(
     where: str, first: Iterable[str], more: Iterable[pl.Series], options: ReadOptions
 ) -> TimeStyle:
     """The style of a column from its `first` values. `more` is read only until it tells days from months."""
-    style, named = TimeStyle(options.timezone), options.time_format
-    if named in ORDERS:
-        return replace(style, order=named)
-    if named in (*UNITS, "excel"):
-        return replace(style, unit=named)
-    if named:
-        return replace(style, pattern=named)
+    style = named_style(options)
+    if options.time_format:
+        return style
     first = list(filter(_DIGIT.search, first))
     if any(map(_DAY_AND_MONTH.match, first)):
         return replace(style, order=_order(where, more))
@@ -115,6 +122,7 @@ def _order(where: str, columns: Iterable[pl.Series]) -> str:
         first, second = found["a"].cast(pl.Int8), found["b"].cast(pl.Int8)
         telling = ((first > 12) != (second > 12)).arg_true()
         if len(telling):
+            _refuse_if_year_may_lead(where, texts.filter(first.is_not_null()))
             return "dmy" if first[telling[0]] > 12 else "mdy"
         example = example or texts.filter(first != second).first()
     if example is None:
@@ -123,6 +131,18 @@ def _order(where: str, columns: Iterable[pl.Series]) -> str:
         f"{where}: in {example!r} either the day or the month could come first. "
         "Say which with --time-format dmy or --time-format mdy."
     )
+
+
+def _refuse_if_year_may_lead(where: str, dates: pl.Series) -> None:
+    """24-01-13 and 24-01-14 are likelier a day apart than a year."""
+    found = dates.str.extract_groups(_SHORT_YEAR_FIRST).struct.unnest()
+    if found["year"].has_nulls():
+        return
+    if found["day"].n_unique() + (found["mark"][0] == "-") > found["year"].n_unique():
+        raise InputError(
+            f"{where}: in {dates[0]!r} the year could come first or last. "
+            "Say which with --time-format ymd, dmy or mdy."
+        )
 
 
 def _number(group: str) -> pl.Expr:

@@ -3,13 +3,14 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
 from wikiflow.core.counters import BadLimit, Tally
 from wikiflow.core.source import Source
+from wikiflow.formats.missing import holds_numeric_ids
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 from wikiflow.formats.tables.lines import Lines, LineSource, Origin, Parser, Part, Text
 from wikiflow.formats.tables.spellings import TimeStyle, choose_style
@@ -25,6 +26,7 @@ class Field:
     name: str
     place: int
     time: TimeStyle | None = None
+    numeric_ids: bool = False  # so that a word such as NA is no name
 
 
 class TextTable(Reader):
@@ -56,11 +58,14 @@ class TextTable(Reader):
     def _fields(self, select: Mapping[str, Select]) -> Iterator[Field]:
         places = {column: place for place, column in enumerate(self.schema)}
         for name, selected in select.items():
-            place, style = places[selected.column], None
+            place = places[selected.column]
             if selected.as_time:
                 where = f"{self.name}, column {selected.column!r}"
                 style = choose_style(where, self.first_values(place), self.peek(place), self._options)
-            yield Field(name, place, style)
+                yield Field(name, place, replace(style, may_be_empty=True) if selected.is_key else style)
+            else:
+                ids = selected.is_key and holds_numeric_ids(selected.column, self.first_values(place))
+                yield Field(name, place, numeric_ids=ids)
 
     def peek(self, place: int) -> Iterator[pl.Series]:
         """A look ahead at one column, counting nothing. Of a pipe, only the head can be read twice."""

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wikiflow.core.counters import count
-from wikiflow.core.errors import WikiflowError
+from wikiflow.formats.as_text import as_text, in_seconds
 from wikiflow.formats.writers.times import format_times
 
 GUARDED_CELLS = "cells guarded against running as formulas"
@@ -113,25 +113,8 @@ def json_lines(batch: pl.DataFrame) -> list[bytes]:
     return output.pieces
 
 
-def as_text(column: pl.Series) -> pl.Series:
-    """Lists and structs as JSON, and bytes as the text that they hold."""
-    if column.dtype.is_nested():
-        wrapped = column.to_frame("v").select(
-            pl.when(pl.col("v").is_not_null()).then(pl.struct("v").struct.json_encode())
-        )
-        return wrapped.to_series().str.strip_prefix('{"v":').str.strip_suffix("}").alias(column.name)
-    try:
-        return column.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        raise WikiflowError(
-            f"column {column.name!r} holds bytes that are not text. Write it to a .parquet file."
-        ) from None
-
-
 def _printable(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1_000_000
-    return format_times(column) if column.dtype == pl.Datetime else column
+    return format_times(column) if column.dtype == pl.Datetime else in_seconds(column)
 
 
 def _guarded(texts: pl.Series) -> pl.Series:

@@ -13,6 +13,7 @@ from wikiflow.core.errors import InputError, UsageError
 from wikiflow.core.groups import group_starts, where, with_previous
 from wikiflow.core.options import option
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
+from wikiflow.formats.as_text import as_text
 from wikiflow.formats.compression import Content
 from wikiflow.formats.dump.reader import DumpReader, recognise_dump
 from wikiflow.formats.inputs import Inputs, recognise, source_of
@@ -38,6 +39,11 @@ def documents(flow: Flow, inputs: Inputs, options: DocumentOptions) -> list[Node
     files = [content for content, reader in found if reader is None]
     dumps = [reader for _, reader in found if isinstance(reader, DumpReader)]
     tables = [reader for _, reader in found if reader and not isinstance(reader, DumpReader)]
+    if dumps and not tables and (options.doc or "title", options.text or "text") != ("title", "text"):
+        raise UsageError(
+            f"{dumps[0].name} is a dump, whose documents are its articles, so --doc and --text don't apply. "
+            "To use its other columns, make a table first with `wikiflow run revisions`."
+        )
     return [
         *([text_files(files, inputs.options.encoding)] if files else []),
         *([_rows(tables, options)] if tables else []),
@@ -72,7 +78,9 @@ def _rows(tables: Sequence[Reader], options: DocumentOptions) -> Step:
             raise UsageError(f"{error} Name the columns with --doc and --text.") from None
 
     def named(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.cast(pl.String)
+        if rows["text"].dtype == pl.List(pl.String):
+            rows = rows.with_columns(rows["text"].list.join("\n"))
+        rows = pl.DataFrame(list(map(as_text, rows)))
         return where(rows, (rows["doc"] != "").fill_null(False), "rows with no doc")
 
     return Step(source_of(tables, select), mapper=named)

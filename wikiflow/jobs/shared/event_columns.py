@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+import polars as pl
+
 from wikiflow.core.errors import UsageError
 from wikiflow.core.source import Source
 from wikiflow.formats.ids import Column, as_whole_numbers, spelled_both_ways
-from wikiflow.formats.inputs import source_of
+from wikiflow.formats.inputs import columns_as_text, source_of
 from wikiflow.formats.reader import Reader, Select
 
 # None of these is likelier than another: `date` may be just the day of `ts`, and `time` a duration.
@@ -54,6 +56,8 @@ class EventColumns:
     readers: Sequence[Reader]
     wanted: dict[str, tuple[str, ...]] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)  # those of them that are compared between inputs
+    as_typed: set[str] = field(default_factory=set)  # ids in which the job tells what is missing
+    _roles: set[str] = field(default_factory=set)
 
     @cached_property
     def _unlike(self) -> list[Reader]:
@@ -81,6 +85,8 @@ class EventColumns:
                 _require_one_time(reader)
         name = next(filter(self.readers[0].find_column, names), role) if keep_name else role
         self.wanted.setdefault(name, names)
+        if role != "sha1":
+            self._roles.add(name)
         if role in _ID_ROLES:
             self.ids.add(name)
         return name
@@ -93,7 +99,14 @@ class EventColumns:
 
     def source(self) -> Source:
         mixed = [name for name in sorted(self.ids) if spelled_both_ways(self._columns(name))]
-        return as_whole_numbers(source_of(self.readers, self._select), mixed)
+        source = source_of(self.readers, self._select)
+        return as_whole_numbers(columns_as_text(source, self._unfit(source)), mixed)
+
+    def _unfit(self, source: Source) -> list[str]:
+        """Databases export ids as decimals, and MediaWiki's text as bytes."""
+        schema = source.known_schema or {}
+        decimals = [name for name in sorted(self.ids) if schema.get(name) == pl.Decimal]
+        return decimals + [name for name in sorted(self._roles) if schema.get(name) == pl.Binary]
 
     def _columns(self, name: str) -> list[Column]:
         found = ((reader, reader.find_column(*self.wanted[name])) for reader in self.readers)
@@ -104,7 +117,11 @@ class EventColumns:
         found = {
             name: reader.find_column(*names) if reader.schema else name for name, names in self.wanted.items()
         }
-        return {name: Select(column, as_time=name == "timestamp") for name, column in found.items() if column}
+        return {
+            name: Select(column, as_time=name == "timestamp", is_key=name in self.ids - self.as_typed)
+            for name, column in found.items()
+            if column
+        }
 
 
 def _require_one_time(reader: Reader) -> None:

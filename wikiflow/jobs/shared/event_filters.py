@@ -7,9 +7,13 @@ import polars as pl
 from wikiflow.core.errors import InputError
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
+from wikiflow.formats.missing import MISSING_WORDS
 from wikiflow.formats.users import NO_ACCOUNT_IDS, USER_KINDS, user_kinds
 from wikiflow.jobs.shared.event_columns import EventColumns
 from wikiflow.jobs.shared.window import WindowOptions
+
+_YES = ("true", "t", "yes", "y", "1", "1.0")
+_NO = ("false", "f", "no", "n", "0", "0.0", "", *map(str.lower, MISSING_WORDS))
 
 
 def _namespaces(text: str) -> str:
@@ -54,8 +58,7 @@ class EventFilter:
             self._tests["by other kinds of user"] = kind.is_in(",".join(options.user_kind).split(","))
         if options.exclude_bots:
             flag = pl.col(columns.usual("is_bot", "for --exclude-bots, which mediawiki_history files have"))
-            is_bot = flag.cast(pl.String).str.to_lowercase().is_in(["true", "1", "t", "yes"])
-            self._tests["by bots"] = ~is_bot.fill_null(False)
+            self._tests["by bots"] = ~flag.map_batches(_is_set, pl.Boolean)
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         for counter, test in self._tests.items():
@@ -72,13 +75,25 @@ def _kind_of_user(columns: EventColumns) -> pl.Expr:
     )
     # The name goes first, since IP addresses have actor ids too.
     by_name = names.map_batches(lambda texts: user_kinds(texts.clear(len(texts)), texts), pl.String)
-    is_account = ~ids.is_in(NO_ACCOUNT_IDS) & (by_name.fill_null("unknown") == "unknown")
+    is_account = ~ids.is_in([*NO_ACCOUNT_IDS, *MISSING_WORDS]) & (by_name.fill_null("unknown") == "unknown")
     return pl.when(is_account).then(pl.lit("account")).otherwise(by_name)
+
+
+def _is_set(flags: pl.Series) -> pl.Series:
+    if flags.dtype == pl.Boolean:
+        return flags.fill_null(False)
+    texts = flags.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    if len(unknown := texts.filter(~texts.is_in([*_YES, *_NO]))):
+        raise InputError(
+            f"--exclude-bots needs the input's flags as true or false, but one is {unknown[0]!r}."
+        )
+    return texts.is_in(_YES)
 
 
 def _numbers(namespaces: pl.Series) -> pl.Series:
     """pandas writes them as floats if one is missing. Names such as Talk would all be dropped unnoticed."""
-    texts = namespaces.str.strip_chars().replace("", None) if namespaces.dtype == pl.String else namespaces
+    is_text = namespaces.dtype == pl.String
+    texts = namespaces.str.strip_chars().replace(["", *MISSING_WORDS], None) if is_text else namespaces
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.null_count() > texts.null_count():
         name = texts.filter(numbers.is_null()).drop_nulls()[0]

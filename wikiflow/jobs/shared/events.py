@@ -16,6 +16,7 @@ from wikiflow.core.options import option
 from wikiflow.core.slices import Mask
 from wikiflow.core.step import Batches, Flow, Key, Node, Step
 from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.missing import missing_words
 from wikiflow.formats.reader import FRACTIONAL_TIMES, plain_name
 from wikiflow.formats.users import NO_ACCOUNT_IDS
 from wikiflow.jobs.shared.event_columns import USUAL_NAMES, EventColumns
@@ -68,6 +69,8 @@ class Keys:
             has_id = _is_account_id(batch[self.user_id])
             if self.user_text:
                 names, ids = batch[self.user_text], batch[self.user_id]
+                if ids.dtype == names.dtype == pl.String and (words := missing_words(ids)) is not None:
+                    has_id, names = has_id & ~words, _masked(names, ~words | names.ne_missing(ids))
                 batch = batch.hstack([_masked(names, ~has_id).alias(_NAME)])
                 if _ACCOUNT in self.grouped:
                     batch = batch.hstack([_masked(ids, has_id).alias(_ACCOUNT)])
@@ -89,21 +92,21 @@ def _is_account_id(ids: pl.Series) -> pl.Series:
 
 
 def _find_keys(columns: EventColumns, options: EventOptions) -> Keys:
-    like_dump = all(map(columns.has, ("wiki", "user_id", "user_text")))
+    wiki = [columns.usual("wiki", "like the other inputs'")] if columns.any_has("wiki") else []
     if options.key:
         chosen = [columns.named(name) for name in options.key]
         columns.ids.update(chosen)
-        unnamed_wiki = like_dump and "wiki" not in map(plain_name, chosen)
-        shown = list(dict.fromkeys([columns.usual("wiki"), *chosen] if unnamed_wiki else chosen))
+        names_wiki = any(plain_name(name) in map(plain_name, USUAL_NAMES["wiki"]) for name in chosen)
+        shown = list(dict.fromkeys(chosen if names_wiki else [*wiki, *chosen]))
         ids = [name for name in chosen if plain_name(name) in _USER_ID_NAMES]
         named = any(plain_name(name) in map(plain_name, USUAL_NAMES["user_text"]) for name in chosen)
         if ids and named:
             return Keys(shown, shown, required=[name for name in chosen if name not in ids])
         return Keys(shown, shown, user_id=next(iter(ids), None), required=chosen)
 
-    wiki = [columns.usual("wiki", "like the other inputs'")] if columns.any_has("wiki") else []
     if options.dim == "user" and columns.has("user_id") and columns.has("user_text"):
         user_id, user_text = (columns.usual(role, keep_name=True) for role in ("user_id", "user_text"))
+        columns.as_typed.add(user_id)
         kind = [columns.usual("user_kind")] if columns.any_has("user_kind") else []
         # Only in a table can an id be 0 or -1, and not empty, where there is no account.
         account = user_id if all(reader.kind == "revisions" for reader in columns.readers) else _ACCOUNT
