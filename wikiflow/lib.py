@@ -8,8 +8,6 @@ from wikiflow.core.records.helpers import (
     nlargestreducer,
     nsmallestcombiner,
     nsmallestreducer,
-    statscombiner,
-    statsreducer,
     sumreducer,
     sumsreducer,
 )
@@ -21,6 +19,7 @@ from wikiflow.core.records.joins import (
     PrimaryMapper,
     SecondaryMapper,
 )
+from wikiflow.core.records.stats import statscombiner, statsreducer
 
 __all__ = [
     "JoinCombiner",

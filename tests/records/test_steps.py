@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 
 import polars as pl
@@ -261,6 +262,32 @@ def test_batch_and_record_steps_follow_one_another():
 def test_a_column_never_loses_a_fraction():
     with pytest.raises(wikiflow.WikiflowError, match="'n' can't be made"):
         run(RecordStep(source([("a", 1), ("b", 1.5)]), columns={"k": str, "n": int}))
+
+
+@pytest.mark.parametrize("buffersize", [1, 2, None])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1.7e9 + i + 0.5 for i in range(3)],
+        [10**18, 10**18 + 1, 1e18],
+        [1e200, 3e200, 4e200],
+        [0.1, 0.1, 0.1],
+        [Decimal("1e15") + Decimal(i) / 100 for i in range(3)],
+    ],
+)
+def test_stats_of_large_close_numbers(values, buffersize):
+    code = {"reducer": lib.statsreducer, "combiner": lib.statscombiner, "buffersize": buffersize}
+    ((_, stats),) = run(RecordStep(source([("t", value) for value in values]), **code))[0]
+    deviation = pytest.approx(float(statistics.stdev(values)), rel=1e-15, abs=0)
+    assert stats == (3, statistics.mean(values), deviation, min(values), max(values))
+
+
+def test_stats_keep_dumbos_form():
+    assert repr(list(lib.statscombiner("k", [1, 2]))) == "[('k', (2, 3, 5, 1, 2))]"
+    assert repr(list(lib.statscombiner("k", [0.1, 1]))) == "[('k', (2, 1.1, 1.01, 0.1, 1))]"
+    assert list(lib.statsreducer("k", [(2, 4.0, 10.0, 1, 3), (1, 2, 4, 2, 2)])) == [("k", (3, 2, 1, 1, 3))]
+    pairs = lib.statscombiner("k", [1.0, float("inf")])
+    assert repr(list(lib.statsreducer("k", [next(pairs)[1]]))) == "[('k', (2, inf, nan, 1.0, inf))]"
 
 
 def test_a_stray_stop_iteration_does_not_end_the_input():

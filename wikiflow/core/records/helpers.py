@@ -1,7 +1,6 @@
 """Ready-made mappers, combiners and reducers."""
 
 import heapq
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -64,28 +63,6 @@ def nsmallestcombiner(n: int, key: SortKey = None) -> Reducer:
 
 def nsmallestreducer(n: int, key: SortKey = None) -> Reducer:
     return _best(heapq.nsmallest, n, key, of_lists=True)
-
-
-def _moments(parts: Iterable[Any]) -> tuple[Any, ...]:
-    remaining = iter(parts)
-    n, total, squares, least, most = next(remaining)
-    for part in remaining:
-        n, total, squares = n + part[0], total + part[1], squares + part[2]
-        least, most = min(least, part[3]), max(most, part[4])
-    return n, total, squares, least, most
-
-
-def statscombiner(key: Any, values: Iterable[Any]) -> Iterator[Pair]:
-    """Turns numbers into (n, sum, sum of squares, min, max), for `statsreducer`."""
-    yield key, _moments((1, value, value * value, value, value) for value in values)
-
-
-def statsreducer(key: Any, values: Iterable[Any]) -> Iterator[Pair]:
-    """Gives (n, mean, sample deviation, min, max)."""
-    n, total, squares, least, most = _moments(values)
-    # Exact for ints. With floats, rounding can take a tiny variance below zero.
-    deviation = math.sqrt(max((n * squares - total * total) / (n * (n - 1)), 0)) if n > 1 else 0
-    yield key, (n, total / n, deviation, least, most)
 
 
 class MultiMapper:
