@@ -134,6 +134,27 @@ def test_a_graph_of_steps_with_hooks_and_a_command(write):
     assert done.stdout == "length\t3\nlines\t2\nupper\tA\tBC\n"
 
 
+def test_data_may_have_the_name_of_a_hook(write):
+    program = """
+        import wikiflow
+        class Data:
+            reduce = partition = {}
+            def __init__(self):
+                self.map = self.configure = self.cleanup = self.close = self.opts = {"a": "A"}
+        class Mapper(Data):
+            def __call__(self, offset, line):
+                yield self.map.get(line, line), 1
+        class Reducer(Data):
+            def __call__(self, key, values):
+                yield key, sum(values)
+        class Partitioner(Data):
+            def __call__(self, key, n):
+                return 0
+        wikiflow.run(Mapper, Reducer, Reducer(), partitioner=Partitioner, reducers=2)
+    """
+    assert wikiflow("run", write("prog.py", program), write("in", "a\nb\na")).stdout == "A\t2\nb\t1\n"
+
+
 def test_outputs_and_cat(write):
     write("in", "b a b\n")
     for name in ("o.tb", "o.tsv.gz", "o.parquet", "o.csv"):

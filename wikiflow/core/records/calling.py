@@ -1,6 +1,7 @@
 """Calling a mapper, combiner or reducer, whichever of Dumbo's forms it has."""
 
 import inspect
+import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,12 +29,29 @@ def with_context(code: Any, *arguments: Any) -> Any:
     return kind(*arguments) if isinstance(code, type) else code
 
 
+def method_of(code: Any, name: str) -> Any:
+    """None if there is none. An attribute of that name may be the user's data."""
+    method = getattr(code, name, None)
+    return method if callable(method) else None
+
+
+def call_hook(code: Any, name: str, *arguments: Any) -> Any:
+    return method(*arguments) if (method := method_of(code, name)) else None
+
+
+def expect_no_pairs(result: Any, hook: str, instead: str = "Yield them from cleanup()") -> None:
+    """Runs a hook that is a generator, and lets no pairs of it be lost."""
+    if inspect.isgenerator(result) or (hook == "close" and isinstance(result, Iterator | list | tuple)):
+        for pair in result:
+            raise UserCodeError(f"{hook}() gave {reprlib.repr(pair)}, but it can't give pairs. {instead}.")
+
+
 def takes_stream(code: Any, role: Role) -> bool:
     """Whether it has one argument, for all the pairs, and not two. A class is not instantiated."""
     if isinstance(code, str):
         return True
-    name = _METHODS[role] if hasattr(code, _METHODS[role]) or not isinstance(code, type) else "__call__"
-    function = getattr(code, name, code)
+    name = _METHODS[role] if method_of(code, _METHODS[role]) or not isinstance(code, type) else "__call__"
+    function = method_of(code, name) or code
     if isinstance(code, type) and inspect.isfunction(inspect.getattr_static(code, name, None)):
         function = partial(function, None)
     if not callable(function):
@@ -57,14 +75,10 @@ class Callee:
 
     def __init__(self, code: Any, role: Role) -> None:
         self.instance = with_context(code)
-        self.function = getattr(self.instance, _METHODS[role], self.instance)
+        self.function = method_of(self.instance, _METHODS[role]) or self.instance
         self.takes_stream = takes_stream(self.instance, role)
-        self._hook("take_role", role)
-        self._hook("configure")
-
-    def _hook(self, name: str, *arguments: Any) -> Any:
-        method = getattr(self.instance, name, None)
-        return method(*arguments) if callable(method) else None
+        call_hook(self.instance, "take_role", role)
+        expect_no_pairs(call_hook(self.instance, "configure"), "configure")
 
     def apply(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         function = self.function
@@ -74,10 +88,10 @@ class Callee:
         return chain.from_iterable(function(key, value) or () for key, value in pairs)
 
     def cleanup(self) -> Iterator[Pair]:
-        yield from self._hook("cleanup") or ()
+        yield from call_hook(self.instance, "cleanup") or ()
 
     def close(self) -> None:
-        self._hook("close")
+        expect_no_pairs(call_hook(self.instance, "close"), "close")
 
     def run(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         yield from self.apply(pairs)
@@ -95,7 +109,7 @@ class Hooked:
 
     def configure(self) -> None:
         self._callee = Callee(self._code, self._role)
-        self._hooks.get("conf", tuple)()
+        expect_no_pairs(self._hooks.get("conf", tuple)(), "configure")
 
     def _stream(self, pairs: Iterable[Pair]) -> Any:
         return self._callee.apply(pairs)
@@ -109,7 +123,7 @@ class Hooked:
 
     def close(self) -> None:
         self._callee.close()
-        self._hooks.get("close", tuple)()
+        expect_no_pairs(self._hooks.get("close", tuple)(), "close")
 
 
 @contextmanager

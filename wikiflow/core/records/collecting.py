@@ -14,7 +14,7 @@ from wikiflow.core.records._groups import Groups, key_at
 from wikiflow.core.records._pairtable import PairTable
 from wikiflow.core.records._typedbytes import dump_block
 from wikiflow.core.records.batches import Pair
-from wikiflow.core.records.calling import Callee, Role, blaming, with_context
+from wikiflow.core.records.calling import Callee, Role, blaming, method_of, with_context
 from wikiflow.core.records.helpers import sumreducer
 from wikiflow.core.records.step import RecordStep
 
@@ -94,7 +94,7 @@ class Runs(_Buffer):
     def _partitioned(self, rows: bytes) -> Iterable[tuple[int, bytes]]:
         if self._partitioner is None:
             return enumerate(partition_rows(rows, self._partitions) if self._partitions > 1 else [rows])
-        choose = getattr(self._partitioner, "partition", self._partitioner)
+        choose = method_of(self._partitioner, "partition") or self._partitioner
         parts: dict[int, bytearray] = defaultdict(bytearray)
         start, key = 0, None
         who = f"The partitioner of {self._step.title}"

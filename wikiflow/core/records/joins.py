@@ -40,7 +40,9 @@ def _tagged(pairs: Iterable[Pair] | None, isprimary: bool) -> Iterator[Pair]:
 
 def options_of(code: Any) -> list[tuple[str, str]]:
     """What `@opt` and the join helpers have attached to a mapper, combiner or reducer."""
-    return list(getattr(code, "opts", ()))
+    opts = getattr(code, "opts", ())  # which may be the user's own data
+    listed = opts if isinstance(opts, Iterable) else ()
+    return [(each[0], each[1]) for each in listed if isinstance(each, tuple | list) and len(each) == 2]
 
 
 def inner_mapper(mapper: Any) -> Callee:

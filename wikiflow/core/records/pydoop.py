@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from wikiflow.core.records._typedbytes import dumps
 from wikiflow.core.records.batches import Pair
+from wikiflow.core.records.calling import call_hook, expect_no_pairs, method_of
 from wikiflow.core.records.context import Counter, TypedGetters, given_parameters, setstatus
 from wikiflow.core.records.job import Job
 from wikiflow.core.records.typedbytes import loads
@@ -120,7 +121,7 @@ class _Adapter:
         return self._context.take_emitted()
 
     def cleanup(self) -> list[Pair]:
-        getattr(self._instance, "close", tuple)()
+        expect_no_pairs(call_hook(self._instance, "close"), "close", "Pass them to context.emit")
         return self._context.take_emitted()
 
 
@@ -137,13 +138,13 @@ class _Partitioner:
 class _Writer:
     def __init__(self, kind: type, file: BinaryIO) -> None:
         instance = kind(_context_with(file))
-        self.write, self.close = instance.emit, getattr(instance, "close", tuple)
+        self.write, self.close = instance.emit, method_of(instance, "close")
 
 
 def _read(kind: type, file: BinaryIO) -> Iterator[Pair]:
     reader = kind(_context_with(file))
-    yield from iter(getattr(reader, "next", None) or reader.__next__, None)
-    getattr(reader, "close", tuple)()
+    yield from iter(method_of(reader, "next") or reader.__next__, None)
+    call_hook(reader, "close")
 
 
 def _context_with(file: BinaryIO) -> Context:
