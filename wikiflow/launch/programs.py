@@ -15,6 +15,8 @@ from wikiflow.core.records.job import ROOT, Iteration, Job
 from wikiflow.core.records.script import Definition
 from wikiflow.core.records.step import InputFormat, OutputFormat, RecordStep
 from wikiflow.core.step import Flow, Node
+from wikiflow.runners.hadoop.options import parse_setting
+from wikiflow.runners.hadoop.properties import as_parameters, check_properties
 
 if TYPE_CHECKING:
     from wikiflow.formats.inputs import Inputs
@@ -40,10 +42,17 @@ class TaskOptions:
         metavar="NAME=VALUE",
         parse=name_and_value,
     )
+    define: tuple[tuple[str, str], ...] = option(
+        (), "A Hadoop property, which is a parameter too.", metavar="NAME=VALUE", parse=parse_setting
+    )
     file: tuple[Path, ...] = option((), "A file that tasks can open by its base name.", metavar="FILE")
     reducers: int | None = option(
         None, "How many reducers; 0 only maps. [default: 1, locally]", metavar="N", parse=at_least(0)
     )
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return as_parameters(self.define) | dict(self.param)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +82,7 @@ def check_files(files: Sequence[Path]) -> list[Path]:
 
 
 def build_program(definition: Definition, flow: Flow, inputs: "Inputs", options: Any) -> Node:
-    with parameters_set(dict(options.param)):
+    with parameters_set(options.parameters):
         job = definition.job()
     if not job.iterations:
         raise UsageError("The program has no steps. Its runner should call job.additer(mapper, reducer).")
@@ -86,6 +95,7 @@ def build_program(definition: Definition, flow: Flow, inputs: "Inputs", options:
         ]
         path = f"output_pre{len(steps) + 1}"
         steps.append(replace(step, inputs=sources, origin=origin, result_path=path))
+    check_properties(options.define, for_java=any(step.java_classes for step in steps))
     return steps[-1]
 
 
@@ -109,12 +119,16 @@ def _step(job: Job, number: int, options: ProgramOptions) -> RecordStep:
     def own(*names: str) -> list[str]:
         return [value for name, value in step.opts if name in names]
 
+    def settings(*names: str) -> list[tuple[str, str]]:
+        return list(map(name_and_value, own(*names)))
+
+    check_properties(properties := settings("jobconf", "hadoopconf"))
     return replace(
         step,
         name=step.name or _name(iteration, number, len(job.iterations)),
         partitioner=step.partitioner or step.option("partitioner"),
         reducers=_reducers(step, options),
-        params=dict([*map(name_and_value, own("param", "cmdenv")), *options.param]),
+        params=as_parameters(properties) | dict(settings("param", "cmdenv")) | options.parameters,
         files=check_files([*map(Path, own("file")), *options.file]),
         libraries=[*own("libegg", "pypath"), *options.libegg],
     )

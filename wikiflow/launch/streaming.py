@@ -24,6 +24,7 @@ from wikiflow.core.records.step import RecordStep, is_java_class
 from wikiflow.core.records.stream import CAT, StreamStep
 from wikiflow.core.step import Flow
 from wikiflow.launch.programs import TaskOptions, check_files
+from wikiflow.runners.hadoop.properties import check_properties
 
 if TYPE_CHECKING:
     from wikiflow.formats.inputs import Inputs
@@ -60,6 +61,7 @@ def _parsed(text: str | None) -> tuple[FieldSpec, ...]:
 
 
 def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
+    check_properties(options.define, for_java=is_java_class(options.mapper))
     keys = KeyFields(options.key_fields, _parsed(options.sort_by), _parsed(options.partition_by))
     ordered = options.reducer or options.combiner or options.reducers or keys != KeyFields()
     shuffles = bool(ordered) and options.reducers != 0
@@ -75,7 +77,7 @@ def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
         combiner=options.combiner if shuffles else None,
         reducer=(options.reducer or CAT) if shuffles else None,
         reducers=options.reducers,
-        params=dict(options.param),
+        params=options.parameters,
         files=check_files([*options.file, *chain.from_iterable(map(_scripts, commands))]),
         name="stream",
     )

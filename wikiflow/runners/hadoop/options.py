@@ -7,12 +7,13 @@ from typing import Literal
 from wikiflow.core.budget import MB
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import at_least, option, parse_size
+from wikiflow.runners.hadoop.properties import check_properties
 
 MAX_REDUCERS = 100_000
 MIN_SPLIT_BYTES = 1 << 10
 
 
-def _parse_setting(text: str) -> tuple[str, str]:
+def parse_setting(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name.strip() or not equals:
         raise ValueError("expected NAME=VALUE, such as mapreduce.job.priority=LOW")
@@ -37,7 +38,7 @@ class HadoopOptions:
     )
     streaming_jar: Path | None = option(None, "The jar, if it is not in its usual place.", metavar="FILE")
     define: tuple[tuple[str, str], ...] = option(
-        (), "A Hadoop property.", metavar="NAME=VALUE", parse=_parse_setting
+        (), "A Hadoop property.", metavar="NAME=VALUE", parse=parse_setting
     )
     queue: str | None = option(None, "The YARN queue.", metavar="NAME")
     job_name: str | None = option(None, "The name that YARN shows.", metavar="NAME")
@@ -58,6 +59,7 @@ class HadoopOptions:
     dry_run: bool = option(False, "Print Hadoop's commands, and run nothing.")
 
     def __post_init__(self) -> None:
+        check_properties(self.define, for_java=self.chosen)
         if self.dry_run and not self.chosen:
             raise UsageError("--dry-run prints the commands of a run on Hadoop. Add --runner hadoop.")
         if self.chosen and (self.reducers or 0) > MAX_REDUCERS:
