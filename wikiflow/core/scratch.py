@@ -22,6 +22,11 @@ def copying_into(folder: Path) -> Iterator[None]:
         _folder.reset(token)
 
 
+def spooled_file(held_bytes: int) -> IO[bytes]:
+    """It stays in memory while it is small, so there can be more of them than of open files."""
+    return tempfile.SpooledTemporaryFile(held_bytes, dir=str(_folder.get() or tempfile.gettempdir()))
+
+
 def seekable_copy(stream: IO[bytes], name: str) -> IO[bytes]:
     folder = _folder.get() or tempfile.gettempdir()
     try:

@@ -17,6 +17,7 @@ from wikiflow.core.budget import MB, Budget
 from wikiflow.core.counters import current_tally
 from wikiflow.core.progress import Progress
 from wikiflow.core.records.frames import as_frame
+from wikiflow.core.records.settling import Settling
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.scratch import copying_into
 from wikiflow.core.shuffle import KeyRange, Shuffle
@@ -79,7 +80,7 @@ class LocalRunner:
                 yield as_frame(chunk.parse())
 
     def collect(self, node: Node) -> pl.DataFrame:
-        return pl.concat(self.batches(self.store(node)))
+        return pl.concat(self.batches(self.store(Step(node) if _is_untyped(node) else node)))
 
     def checked(self, node: Node, census: Callable[[Node], Step], verdict: Verdict) -> Node:
         self._checks[passing := Step(node)] = StepTasks(census(node)), verdict
@@ -105,8 +106,16 @@ class LocalRunner:
             with closing(self._stream(replace(node, reducer=None))) as mapped:
                 return self.run_works(_one_by_one(tasks.reduce(mapped), outlet), outlet)
         for earlier in inputs_of(node):
-            self.drain(earlier, outlet.after(tasks.map))
+            self._drain_frames(earlier, outlet.after(tasks.map))
         return None
+
+    def _drain_frames(self, node: Node, outlet: Outlet) -> None:
+        """For a batch step, whose batches must all have the same types."""
+        if not _is_untyped(node):
+            return self.drain(node, outlet)
+        with closing(Settling()) as settling:
+            self.drain(node, Outlet(lambda batch: [batch], lambda works: Lane(works, settling.add)))
+            return self.run_works(_one_by_one(settling.frames(), outlet), outlet)
 
     def _check(self, node: Step, outlet: Outlet) -> None:
         if not outlet.many_lanes:  # it is no shuffle or store, so it may write before the verdict
@@ -160,7 +169,7 @@ class LocalRunner:
         with closing(Shuffle(self.budget)) as shuffle:
             into_runs = self.shuffle_outlet(shuffle, lambda batch: map(tasks.encode, tasks.map(batch)))
             for earlier in inputs_of(tasks.step):
-                self.drain(earlier, into_runs)
+                self._drain_frames(earlier, into_runs)
             self.finish_runs(shuffle, tasks.step.name)
             self.run_works(self.reductions(tasks, shuffle, outlet), outlet)
 
@@ -228,6 +237,12 @@ class LocalRunner:
                 yield item
         finally:
             abandoned.set()
+
+
+def _is_untyped(node: Node) -> bool:
+    if isinstance(node, RecordStep):
+        return not node.declares_types
+    return isinstance(node, StoredBatches) and not node.needs_polars
 
 
 def _one_by_one(batches: Iterable[Any], outlet: Outlet) -> Iterator[Work]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from wikiflow.core.errors import WikiflowError
@@ -65,39 +66,28 @@ def _names(item: Any, name: str) -> list[str]:
     return [f"{name}_{place}" for place in range(1, len(item) + 1)] if isinstance(item, tuple) else [name]
 
 
-def to_frame(pairs: Iterable[Pair], columns: Mapping[str, Any] | None = None) -> pl.DataFrame:
-    """Without `columns` they are key and value, or key_1, key_2... for tuples, typed by what they hold."""
-    import polars as pl
-
+def to_columns(pairs: Iterable[Pair], names: Collection[str] = ()) -> dict[str, list[Any]]:
+    """Without `names` they are key and value, or key_1, key_2... for tuples."""
     listed = list(pairs)
     key, value = listed[0] if listed else (None, None)
-    types = columns or dict.fromkeys(_names(key, "key") + _names(value, "value"))
+    names = names or _names(key, "key") + _names(value, "value")
     rows = [_cells(key) + _cells(value) for key, value in listed]
-    if odd := next((row for row in rows if len(row) != len(types)), None):
-        raise WikiflowError(f"The pair {odd!r} doesn't fill the columns {', '.join(types)}. {_ADVICE}")
-    cells = zip(*rows, strict=True) if rows else [()] * len(types)
-    return pl.DataFrame(
-        [_series(name, types[name], list(own)) for name, own in zip(types, cells, strict=True)]
-    )
+    if set(map(len, rows)) - {len(names)}:
+        odd = next(row for row in rows if len(row) != len(names))
+        raise WikiflowError(
+            f"The pair {odd!r} doesn't fill the columns {', '.join(names)}. "
+            "Yield as many items in each pair, or write text or a .tb file, which take any pairs."
+        )
+    return {name: list(map(itemgetter(place), rows)) for place, name in enumerate(names)}
 
 
-_ADVICE = "Declare them with columns={name: type}, or write text or a .tb file, which take any pairs."
-
-
-def _series(name: str, kind: Any, cells: list[Any]) -> pl.Series:
+def to_frame(pairs: Iterable[Pair], columns: Mapping[str, Any] | None = None) -> pl.DataFrame:
+    """A column with no declared type gets the one that holds all its cells."""
     import polars as pl
 
-    found = set(map(type, cells)) - {type(None)}
-    kind = None if kind == pl.Null else kind
-    kind = kind or (float if found == {int, float} else None)
-    try:
-        if kind is None and len(found) > 1:
-            raise TypeError(f"it mixes {' and '.join(sorted(each.__name__ for each in found))}")
-        series = pl.Series(name, cells, dtype=kind)
-        if series.dtype == pl.Object:
-            raise TypeError(f"a table can't hold a {found.pop().__name__}")
-        return series
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise WikiflowError(
-            f"The column {name!r} can't be made: {str(error).splitlines()[0]}. {_ADVICE}"
-        ) from None
+    from wikiflow.core.records.cells import column_of  # it needs Polars
+
+    types = columns or {}
+    return pl.DataFrame(
+        [column_of(name, types.get(name), own) for name, own in to_columns(pairs, types).items()]
+    )

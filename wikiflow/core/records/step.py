@@ -89,6 +89,13 @@ class RecordStep:
         return self.reducer is not None and self.reducers != 0
 
     @property
+    def declares_types(self) -> bool:
+        """Whether `columns` gives each batch the same types, whatever it holds."""
+        from wikiflow.core.records.cells import is_open  # it needs Polars
+
+        return bool(self.columns and not any(map(is_open, self.columns.values())))
+
+    @property
     def title(self) -> str:
         return f"step {self.name!r}" if self.name else "a record step"
 

@@ -3,20 +3,24 @@
 import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
+from wikiflow.core.counters import check_cancelled
 from wikiflow.core.errors import UsageError, UserCodeError
 from wikiflow.core.options import nearest
 from wikiflow.core.records.batches import Pair, TypedPairs
-from wikiflow.core.records.calling import blaming, with_context
+from wikiflow.core.records.calling import blaming, call_hook, expect_no_pairs, with_context
+from wikiflow.core.records.cells import refusal
 from wikiflow.core.records.context import parameters_set
 from wikiflow.core.records.frames import text_of, to_frame, to_lines, to_typed_pairs
+from wikiflow.core.records.settling import Settling
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink, SinkOf
 from wikiflow.formats.outputs import DEFAULT_FORMAT, Writer, open_writer, output_format
+from wikiflow.formats.records.text_tables import TextTable
 from wikiflow.storage.callback_writer import CallbackWriter
 from wikiflow.storage.publish import explaining_errors
 
@@ -61,19 +65,22 @@ def open_pair_writer(
     elif not step.columns and (asked in _ENCODERS or extension == DEFAULT_FORMAT):
         writer = _encoding(_ENCODERS.get(asked, to_lines))
     with open_writer(stream, f"pairs{extension}{compression or ''}", header, workers, writer) as sink:
-        yield sink if writer or step.columns or extension in _TAKE_PAIRS else _as_table(sink)
+        if writer or step.declares_types or (extension in _TAKE_PAIRS and not step.columns):
+            yield sink
+        elif step.columns or extension == ".parquet":
+            with closing(Settling()) as settling:
+                yield SinkOf(_unchanged, settling.add)
+                for frame in settling.frames():
+                    sink.write(sink.encode(_for_parquet(frame) if extension == ".parquet" else frame))
+        else:
+            yield TextTable(sink, as_json=extension != ".csv")
 
 
-def _as_table(table: Sink) -> Sink:
-    """Later pairs must have the columns and types of the first."""
-    columns: dict[str, Any] = {}
-
-    def write(pairs: TypedPairs) -> None:
-        frame = to_frame(pairs, columns)
-        columns.update(frame.schema)
-        table.write(table.encode(frame))
-
-    return SinkOf(_unchanged, write)
+def _for_parquet(frame: Any) -> Any:
+    for name, dtype in frame.schema.items():
+        if "Struct({})" in str(dtype):
+            raise refusal(name, {}, "Parquet can't hold an empty dict, unless others in its place have keys")
+    return frame
 
 
 @contextmanager
@@ -91,7 +98,8 @@ def _own_writer(stream: BinaryIO, step: RecordStep) -> Iterator[Sink]:
 
     yield SinkOf(_unchanged, write)
     with parameters_set(step.params), blaming(who):
-        getattr(writer, "close", tuple)()
+        expect_no_pairs(call_hook(writer, "close"), "close", "Write them to the file")
+    check_cancelled()  # the writer may have swallowed a signal
     file.close()
 
 
