@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import WIKIFLOW, wait_until, wikiflow
+from support import PATIENCE, WIKIFLOW, wait_until, wikiflow
 
 
 def failure(write, body, input="in.txt", *flags):
@@ -90,6 +90,46 @@ def test_no_process_outlives_the_run(write, number):
     assert (run.wait(), len(descendants)) == (-number, 2)
     wait_until(lambda: not any(map(is_alive, descendants)))
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("number", "lines", "handler"),
+    [
+        (signal.SIGTERM, 1, "break"),
+        (signal.SIGINT, 1, "raise ValueError"),
+        (signal.SIGINT, 1000, "break"),
+        (signal.SIGTERM, 1, "continue"),
+    ],
+)
+def test_a_mapper_cannot_swallow_a_signal(write, number, lines, handler):
+    program = f"""
+        import os, time, wikiflow
+        def mapper(offset, line):
+            while True:
+                try:
+                    offset or os.kill(os.getpid(), {number})
+                    time.sleep(600)
+                except:
+                    offset = 1
+                    {handler}
+            yield "n", 1
+        wikiflow.run(mapper, wikiflow.sumreducer)
+    """
+    files = write("prog.py", program), write("in", "a\n" * lines)
+    wikiflow("run", *files, "-o", "out", "--workers", 0, status=-number, timeout=PATIENCE)
+    assert not Path("out").exists()
+    assert handler == "continue" or not list(Path().glob(".out*"))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["wikiflow.identitymapper, Top", "Top", "wikiflow.identitymapper, mapclose=lambda: [('a', 1)]"],
+)
+def test_pairs_from_close_are_refused(write, arguments):
+    write("in.txt", "a")
+    top = "class Top:\n  def __call__(self, k, v): pass\n  def close(self): yield 'a', 1\n"
+    message = failure(write, f"{top}wikiflow.run({arguments})")
+    assert "close() gave ('a', 1)" in message and "cleanup()" in message
 
 
 def is_alive(process):

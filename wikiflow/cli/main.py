@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 import wikiflow
-from wikiflow.cli.signals import Signalled, unwind_on_signals
+from wikiflow.cli.signals import Signalled, check_signals, die_of, unwind_on_signals
 from wikiflow.core.errors import OutputClosedError, WikiflowError, describe_failure
 from wikiflow.jobs import BUILT_IN
 from wikiflow.runners.allocator import share_one_pool
@@ -102,11 +102,10 @@ def run_command(command: click.Command, arguments: list[str] | None = None) -> i
     unwind_on_signals()
     try:
         status = exit_status_of(command, arguments)
+        check_signals()  # user code may have swallowed one
     except Signalled as signalled:
-        # Dying of the signal tells a calling shell to stop too.
         (number,) = signalled.args
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
+        die_of(number)
         status = 128 + number
     return status
 
