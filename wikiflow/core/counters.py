@@ -39,6 +39,8 @@ NO_BAD_RECORDS = BadLimit()
 class Tally:
     """All that one run, or one of its tasks in another process, has counted."""
 
+    signalled = False  # the whole process
+
     def __init__(self, max_bad: BadLimit | None = None) -> None:
         self.counters: Counter[str] = Counter()
         self.first_bad: list[str] = []
@@ -126,7 +128,12 @@ def report_bad(number: int, examples: Iterable[str], default: BadLimit = NO_BAD_
         current_tally().add_bad(number, examples, default)
 
 
+def cancel_every_run() -> None:
+    """For a signal's handler, so it takes no lock."""
+    Tally.signalled = True
+
+
 def check_cancelled() -> None:
     """Long loops call this, so that a signal or another worker's failure ends them promptly."""
-    if current_tally().first_failure:
+    if Tally.signalled or current_tally().first_failure:
         raise CancelledError
