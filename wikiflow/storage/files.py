@@ -197,18 +197,49 @@ def _matches(pattern: str) -> Iterator[File]:
 
         yield from remote_files(pattern)
     elif os.path.exists(pattern):
-        yield from _files_at(pattern)
+        yield from _files_at(pattern, set())
     else:
-        for path in sorted(glob.glob(pattern, recursive=True)):
-            if is_data(os.path.basename(path)):
-                yield from _files_at(path)
+        for path in sorted(_glob(pattern)):
+            if is_data(os.path.basename(path)) and not (os.path.islink(path) and _leads_back(path, set())):
+                yield from _files_at(path, set())
 
 
-def _files_at(path: str) -> Iterator[File]:
+def _glob(pattern: str) -> Iterator[str]:
+    """Python's own `**` goes round a loop of links until the path is too long."""
+    above, *below = re.split(r"(?<![^/])(?:\*\*(?:/|$))+", pattern, maxsplit=1)
+    if not below:
+        yield from glob.glob(pattern)
+        return
+    for top in glob.glob(above) if above else [""]:
+        for folder in _folders_within(top, set()):
+            yield from _glob(os.path.join(glob.escape(folder), below[0] or "*"))
+
+
+def _folders_within(folder: str, seen: set[str]) -> Iterator[str]:
+    yield folder
+    with suppress(PermissionError):  # as in any glob
+        for path in filter(os.path.isdir, _children(folder, seen)):
+            yield from _folders_within(path, seen)
+
+
+def _children(folder: str, seen: set[str]) -> Iterator[str]:
+    """Its data, without links to a folder that has been `seen`, or that lies above this one."""
+    seen.add(os.path.realpath(folder))
+    for entry in sorted(os.scandir(folder or "."), key=lambda entry: entry.name):
+        if is_data(entry.name) and not (entry.is_symlink() and _leads_back(entry.path, seen)):
+            yield os.path.join(folder, entry.name)
+
+
+def _leads_back(link: str, seen: set[str]) -> bool:
+    target, folder = os.path.realpath(link), os.path.realpath(os.path.dirname(link))
+    return target in seen or os.path.commonpath([target, folder]) == target
+
+
+def _files_at(path: str, seen: set[str]) -> Iterator[File]:
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
-        for name in sorted(filter(is_data, os.listdir(path))):
-            yield from _files_at(os.path.join(path, name))
+        for child in _children(path, seen):
+            yield from _files_at(child, seen)
     elif stat.S_ISREG(status.st_mode):
         yield LocalFile.at(path)
     else:

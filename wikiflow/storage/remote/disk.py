@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import BinaryIO, Self
 
-from wikiflow.storage.remote.location import Entry, Location
+from wikiflow.storage.remote.location import USUAL_MODE, Entry, Location
 
 
 class DiskLocation(Location):
@@ -25,10 +25,12 @@ class DiskLocation(Location):
 
     def stat(self) -> Entry:
         with self._explaining():
-            dangling = os.path.islink(self.path) and not os.path.exists(self.path)
+            is_link = os.path.islink(self.path)
+            dangling = is_link and not os.path.exists(self.path)
             status = os.stat(self.path, follow_symlinks=not dangling)
         is_folder = stat.S_ISDIR(status.st_mode)
-        return Entry(self, is_folder, 0 if is_folder else status.st_size, status.st_mtime_ns)
+        size = 0 if is_folder else status.st_size
+        return Entry(self, is_folder, size, status.st_mtime_ns, status.st_mode & 0o777, is_link)
 
     def children(self) -> list[Entry]:
         with self._explaining():
@@ -40,17 +42,20 @@ class DiskLocation(Location):
         with self._explaining():
             return open(self.path, "rb")
 
-    def create(self, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
+    def create(self, overwrite: bool = False, mode: int = USUAL_MODE) -> AbstractContextManager[BinaryIO]:
         if os.path.exists(self.path) and not os.path.isfile(self.path):  # a device or FIFO is never replaced
             with self._explaining():
                 return open(self.path, "wb")
         target = self.absolute() if os.path.islink(self.path) else self
-        return target._create_by_renaming(overwrite, self._open_new)
+        return target._create_by_renaming(overwrite, mode, target._open_new)
 
-    def _open_new(self, temporary: Self) -> BinaryIO:
+    def _open_new(self, temporary: Self, mode: int) -> BinaryIO:
         with self._explaining():
             os.makedirs(temporary.parent.path or ".", exist_ok=True)
-            return open(temporary.path, "xb")
+            descriptor = os.open(temporary.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            if os.path.exists(self.path):
+                _keep_group(descriptor, os.stat(self.path).st_gid)
+            return open(descriptor, "wb")
 
     def mkdir(self, mode: int = 0o755) -> None:
         with self._explaining():
@@ -68,3 +73,13 @@ class DiskLocation(Location):
                 shutil.rmtree(self.path)
             elif os.path.lexists(self.path):
                 os.remove(self.path)
+
+
+def _keep_group(descriptor: int, group: int) -> None:
+    """What the replaced file allowed its group must not pass to another."""
+    status = os.fstat(descriptor)
+    if status.st_gid != group:
+        try:
+            os.fchown(descriptor, -1, group)
+        except OSError:
+            os.fchmod(descriptor, status.st_mode & (0o707 | (status.st_mode & 0o007) << 3))

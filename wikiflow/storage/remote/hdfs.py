@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 from wikiflow.core.errors import OutputBusyError, UsageError
 from wikiflow.core.extras import require
 from wikiflow.storage.callback_writer import CallbackWriter
-from wikiflow.storage.remote.location import Entry, Location, RangeReader, StorageError
+from wikiflow.storage.remote.location import USUAL_MODE, Entry, Location, RangeReader, StorageError
 
 T = TypeVar("T")
 
@@ -137,7 +137,8 @@ class HdfsLocation(Location):
             raise self.error(code, _reason(error)) from None
 
     def _entry(self, status: Any) -> Entry:
-        return Entry(self, status.isdir, status.length, status.modification_time * 1_000_000)
+        modified_ns = status.modification_time * 1_000_000
+        return Entry(self, status.isdir, status.length, modified_ns, status.permission & 0o777)
 
     def stat(self) -> Entry:
         with self._explaining() as client:
@@ -160,12 +161,13 @@ class HdfsLocation(Location):
 
         return io.BufferedReader(RangeReader(len(reader), fetch), BUFFER_BYTES)
 
-    def create(self, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
-        return self._create_by_renaming(overwrite, self._open_new)
+    def create(self, overwrite: bool = False, mode: int = USUAL_MODE) -> AbstractContextManager[BinaryIO]:
+        return self._create_by_renaming(overwrite, mode, self._open_new)
 
-    def _open_new(self, temporary: Self) -> BinaryIO:
+    def _open_new(self, temporary: Self, mode: int) -> BinaryIO:
+        options = require("hdfs_native", "hdfs").WriteOptions(permission=mode & 0o755 | 0o600)
         with self._explaining() as client:
-            writer = client.create(temporary.path)
+            writer = client.create(temporary.path, options)
 
         def write(data: bytes) -> None:
             with self._explaining():

@@ -17,6 +17,7 @@ from typing import BinaryIO, ClassVar, Self
 from wikiflow.core.errors import WikiflowError
 
 COPY_BYTES = 4 << 20
+USUAL_MODE = 0o666  # before the umask
 
 
 class StorageError(WikiflowError, OSError):
@@ -46,6 +47,8 @@ class Entry:
     is_folder: bool
     size: int
     modified_ns: int
+    mode: int = USUAL_MODE  # its permissions, where the storage has any
+    is_link: bool = False
 
     @property
     def path(self) -> str:
@@ -102,8 +105,11 @@ class Location(ABC):
         """To read, from any position."""
 
     @abstractmethod
-    def create(self, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
-        """Write a file, and any folders above it. It appears whole on a clean exit, or not at all."""
+    def create(self, overwrite: bool = False, mode: int = USUAL_MODE) -> AbstractContextManager[BinaryIO]:
+        """Write a file, and any folders above it. It appears whole on a clean exit, or not at all.
+
+        It has no permission that `mode` lacks, or that the file it replaces lacked.
+        """
 
     @abstractmethod
     def mkdir(self, mode: int = 0o755) -> None:
@@ -159,12 +165,12 @@ class Location(ABC):
 
     @contextmanager
     def _create_by_renaming(
-        self, overwrite: bool, open_new: Callable[[Self], BinaryIO]
+        self, overwrite: bool, mode: int, open_new: Callable[[Self, int], BinaryIO]
     ) -> Iterator[BinaryIO]:
         if (existing := self.find()) and (existing.is_folder or not overwrite):
             raise self.error(errno.EISDIR if existing.is_folder else errno.EEXIST)
         temporary = self.temporary()
-        stream = open_new(temporary)
+        stream = open_new(temporary, mode & existing.mode if existing else mode)
         try:
             with stream:
                 yield stream
@@ -180,9 +186,10 @@ def _fits(name: str, pattern: str) -> bool:
 
 
 def _folders_within(folder: Entry) -> Iterator[Entry]:
+    """Links are not followed, or `rm` would delete outside the folder."""
     yield folder
     for entry in folder.location.children():
-        if entry.is_folder and not entry.name.startswith((".", "_")):
+        if entry.is_folder and not entry.is_link and not entry.name.startswith((".", "_")):
             yield from _folders_within(entry)
 
 

@@ -11,7 +11,7 @@ from wikiflow.core.errors import UsageError
 from wikiflow.storage.files import RUN_RECORD_SUFFIX, File
 from wikiflow.storage.publish import Output, Stamp
 from wikiflow.storage.remote.inputs import RemoteFile
-from wikiflow.storage.remote.location import Location
+from wikiflow.storage.remote.location import USUAL_MODE, Location
 from wikiflow.storage.remote.transfer import copy, files_within
 from wikiflow.storage.remote.urls import locate
 
@@ -72,16 +72,17 @@ class RemoteOutput(Output):
     def open(self) -> BinaryIO:
         existing = self.target.find()
         if self.target.renames_at_once or (existing and existing.is_folder):
-            return self._writing.enter_context(self.new.create())
+            mode = existing.mode & USUAL_MODE if existing else USUAL_MODE
+            return self._writing.enter_context(self.new.create(mode=mode))
         # An upload is unseen until it is completed, so it needs no staging.
         self._upload = self._writing.enter_context(self.target.create(overwrite=bool(existing)))
         return self._upload
 
     def folder(self) -> Path:
         if not self._local_folder:
-            self._local_folder = Path(
-                self._claim.enter_context(tempfile.TemporaryDirectory(prefix="wikiflow-"))
-            )
+            private = self._claim.enter_context(tempfile.TemporaryDirectory(prefix="wikiflow-"))
+            self._local_folder = Path(private, "output")  # the published copy gets its permissions
+            self._local_folder.mkdir()
         return self._local_folder
 
     def existing(self) -> Stamp | None:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self
 from wikiflow.core.errors import WikiflowError
 from wikiflow.core.extras import require
 from wikiflow.storage.callback_writer import CallbackWriter
-from wikiflow.storage.remote.location import Entry, Location, RangeReader
+from wikiflow.storage.remote.location import USUAL_MODE, Entry, Location, RangeReader
 
 BUFFER_BYTES = 4 << 20
 PART_BYTES = 16 << 20  # S3 takes 10,000 parts, so a file may have 160 GB
@@ -87,14 +87,14 @@ class S3Location(Location):
         return io.BufferedReader(RangeReader(reader.size, fetch), BUFFER_BYTES)
 
     @contextmanager
-    def create(self, overwrite: bool = False) -> Iterator[BinaryIO]:
+    def create(self, overwrite: bool = False, mode: int = USUAL_MODE) -> Iterator[BinaryIO]:
         if (existing := self.find()) and (existing.is_folder or not overwrite):
             raise self.error(errno.EISDIR if existing.is_folder else errno.EEXIST)
         with self._explaining() as s3:
             if not s3.exists(self._key.partition("/")[0]):
                 raise self.error(errno.ENOENT, f"there is no such bucket. {_ADVICE}")
-            mode, now = "wb" if overwrite else "xb", time.time_ns()
-            upload = s3.open(self._key, mode, block_size=PART_BYTES, autocommit=False)
+            how, now = "wb" if overwrite else "xb", time.time_ns()
+            upload = s3.open(self._key, how, block_size=PART_BYTES, autocommit=False)
             # s3fs takes a small file's extra arguments from the first, and a large one's from the second.
             upload.kwargs = upload.s3_additional_kwargs = {"Metadata": {_WRITTEN: str(now)}}
 

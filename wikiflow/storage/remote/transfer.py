@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
-from wikiflow.storage.remote.location import COPY_BYTES, Entry, Location
+from wikiflow.storage.remote.location import COPY_BYTES, USUAL_MODE, Entry, Location
 
 
 def files_within(entry: Entry) -> Iterator[Entry]:
@@ -53,11 +53,16 @@ def check_target(source: Entry, target: Location, overwrite: bool) -> None:
         raise target.error(errno.EEXIST, "it exists. Replace it with --overwrite (overwrite=True in Python).")
 
 
+def _folder_mode(source: Entry) -> int:
+    """Its owner must be able to fill it. S3's folders have no permissions, and get the usual ones."""
+    return 0o755 if source.mode == USUAL_MODE else source.mode & 0o755 | 0o700
+
+
 def _copy_all(source: Entry, target: Location, overwrite: bool) -> None:
     if source.is_folder:
-        target.mkdir()
+        target.mkdir(_folder_mode(source))
         for child in source.location.children():
             _copy_all(child, target / child.name, overwrite)
     else:
-        with source.location.open() as reading, target.create(overwrite) as writing:
+        with source.location.open() as reading, target.create(overwrite, source.mode) as writing:
             shutil.copyfileobj(reading, writing, COPY_BYTES)
