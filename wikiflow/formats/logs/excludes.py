@@ -1,5 +1,6 @@
 """Rules that name clients: addresses, networks and host names."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ NO_RULE = -1
 
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]*[a-z][\w-]*", re.ASCII)
 _MISTYPED_ADDRESS = re.compile(r"\d+(?:\.[\w-]+){0,2}\.(?:x+|[a-z]|(?!xn--)[a-z_-]*\d[\w-]*)")
+_FILE_ENDINGS = (".txt", ".lst", ".list", ".csv", ".tsv", ".conf")  # none is a top-level domain
 
 Numbers = npt.NDArray[Any]
 Rule = Network | str
@@ -92,11 +94,23 @@ class _Ranges:
 
 
 def _entries(given: Sequence[str], files: Sequence[Path]) -> Iterator[tuple[str, str, int]]:
-    yield from ((text.strip(), "--exclude", 0) for text in given)
+    for text in map(str.strip, given):
+        if _names_file(text):
+            raise UsageError(
+                f"--exclude takes one rule, but {text} names a file. Give --excludes {text}. "
+                "If it is a host, end its name with a dot."
+            )
+        yield text, "--exclude", 0
     for name in map(str, files):
         for number, line in enumerate(_lines(name), 1):
             if text := line.partition("#")[0].strip():
                 yield text, name, number
+
+
+def _names_file(text: str) -> bool:
+    """A config's file need not be in the working folder, so its ending counts too."""
+    is_address = ":" in text or not text.strip("0123456789./")
+    return not is_address and (text.lower().endswith(_FILE_ENDINGS) or os.path.isfile(text))
 
 
 def _lines(name: str) -> Iterable[str]:
