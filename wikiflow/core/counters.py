@@ -12,6 +12,7 @@ from wikiflow.core.errors import CancelledError, InputError
 RECORDS_READ = "records read"
 BAD_RECORDS = "bad records"
 ROWS_WRITTEN = "rows written"
+EVENTS_IN_WINDOW = "events in the time window"  # for the run record, and not the summary
 SHOWN_BAD_RECORDS = 5
 
 
@@ -114,8 +115,9 @@ def total(name: str) -> int:
     return current_tally().counters[name]
 
 
-def observe_times(earliest: int, latest: int) -> None:
-    """Report the span of some events before any filter, so that a rerun notices when logs have gone."""
+def observe_events(number: int, earliest: int, latest: int) -> None:
+    """Report some events in the time window, so that a rerun notices when logs have gone."""
+    count(EVENTS_IN_WINDOW, number)
     current_tally().add_times(earliest, latest)
 
 

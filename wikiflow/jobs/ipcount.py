@@ -9,7 +9,7 @@ Example:
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import polars as pl
 
@@ -22,18 +22,24 @@ from wikiflow.formats.logs.clients import Prefixes
 from wikiflow.formats.logs.excludes import Excludes
 from wikiflow.formats.logs.lines import require_requests
 from wikiflow.formats.logs.reader import LogReader
+from wikiflow.formats.moments import zone_name
 from wikiflow.formats.reader import Select
 from wikiflow.jobs.shared.window import Window, WindowOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(WindowOptions):
+    window_comes_first: ClassVar[bool] = True
+
     exclude: tuple[str, ...] = option((), "Leave out this address, network or host name.", metavar="RULE")
     excludes: tuple[Path, ...] = option((), "A file with one such rule on each line.", metavar="FILE")
     top: int | None = option(
         None, "Keep the N busiest, of each period with --by.", metavar="N", parse=at_least(1)
     )
-    by: Literal["day", "hour"] | None = option(None, "Count each day or hour apart, in --timezone.")
+    by: Literal["day", "hour"] | None = option(None, "Count each day or hour apart.")
+    by_timezone: str | None = option(
+        None, "The zone of those days and hours. [default: --timezone]", metavar="ZONE", parse=zone_name
+    )
     prefix: Prefixes | None = option(
         None, "Count networks of these sizes, for IPv4 and IPv6.", metavar="24,48", parse=Prefixes.parse
     )
@@ -43,7 +49,7 @@ def build(flow: Flow, inputs: Inputs, options: Options) -> Step:
     window = Window.of(options, inputs.options)
     excludes = Excludes(options.exclude, options.excludes)
     list_rules(excludes)
-    clients = ClientCounts(options.by, inputs.options.timezone, options.prefix)
+    clients = ClientCounts(options.by, options.by_timezone or inputs.options.timezone, options.prefix)
     period = [options.by] if options.by else []
 
     def count_in_batch(requests: pl.DataFrame) -> Batches:

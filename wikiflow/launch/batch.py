@@ -15,7 +15,7 @@ from wikiflow.core.options import nearest
 from wikiflow.formats.moments import parse_moment
 from wikiflow.launch.catalog import find_job
 from wikiflow.launch.dates import Dates
-from wikiflow.launch.recording import option_values, window_of
+from wikiflow.launch.recording import window_of
 from wikiflow.launch.request import (
     Request,
     blaming,
@@ -70,7 +70,8 @@ class Batch:
                 with blaming(f"job {name}"):
                     if name in requests:
                         raise UsageError("two jobs have this name. Give each its own `name`.")
-                    requests[name] = _request(name, entry, defaults, path.parent)
+                    request = _request(name, entry, defaults, path.parent)
+                    requests[name] = replace(request, configs=[path, *request.configs])
             known = {name for request in requests.values() for name in request.job.all_options} | {"input"}
             for key in defaults.keys() - known:
                 raise UsageError(f"defaults: no job has an option {key!r}. {nearest(key, known)}")
@@ -94,7 +95,7 @@ class Batch:
             for name, undated in self.requests.items():
                 title = f"{name} {day}" if days and len(days) > 1 else name
                 with blaming(f"{self.path}: job {title}"):
-                    request = self._with_window_in_zone(undated.on(replace(now, day=day)))
+                    request = self._with_days_in_zone(undated.on(replace(now, day=day)))
                     request.check_options()
                     window_of(request)
                     writer = writers.setdefault(_absolute(request.output or ""), title)
@@ -104,10 +105,14 @@ class Batch:
                         raise UsageError(f"{writer} writes {request.output} too. Each needs its own output.")
         return _in_order(self.path, requests, writers)
 
-    def _with_window_in_zone(self, request: Request) -> Request:
+    def _with_days_in_zone(self, request: Request) -> Request:
         """The batch's zone says where its days begin, but not how the inputs' times are read."""
         values = dict(request.values)
-        for bound in {"since", "until"} & values.keys() if "timezone" not in values else ():
+        if "timezone" in values:
+            return request
+        if "by" in values and "by_timezone" in request.job.all_options and self.zone is not UTC:
+            values.setdefault("by_timezone", self.timezone)
+        for bound in {"since", "until"} & values.keys():
             try:
                 values[bound] = parse_moment(str(values[bound]), self.timezone).isoformat()
             except ValueError as error:
@@ -162,7 +167,9 @@ def _reads(pattern: str, output: str) -> bool:
 def _in_order(path: Path, requests: Mapping[str, Request], writers: Mapping[str, str]) -> list[Entry]:
     entries = {}
     for title, request in requests.items():
-        values = (value if isinstance(value, tuple) else [value] for value in option_values(request).values())
+        values = (
+            value if isinstance(value, tuple) else [value] for value in request.option_values().values()
+        )
         named_files = [str(item) for items in values for item in items if isinstance(item, Path)]
         patterns = {given: _absolute(given) for given in (*request.inputs, *named_files)}
         read = [

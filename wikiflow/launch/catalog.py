@@ -44,6 +44,15 @@ class JobDefinition:
     has_starter: bool = False  # which may take flags of its own
 
     @property
+    def is_ours(self) -> bool:
+        """Whether its code is all wikiflow's."""
+        return getattr(self.build, "__module__", "").startswith("wikiflow.")
+
+    @property
+    def built_in(self) -> bool:
+        return self.is_ours and not self.file and self.name in BUILT_IN
+
+    @property
     def option_groups(self) -> dict[str, type]:
         """The dataclasses whose options this job takes, by their heading in its help."""
         shared = {"Input options": ReadOptions, "Run options": RunOptions, "Hadoop options": HadoopOptions}

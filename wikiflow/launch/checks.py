@@ -1,22 +1,38 @@
 """What must hold before a run starts, and before its output is published."""
 
-import difflib
+import os
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 
 from wikiflow.core.counters import RECORDS_READ, ROWS_WRITTEN, Tally
 from wikiflow.core.errors import UsageError, WikiflowError
 from wikiflow.formats.inputs import Inputs
-from wikiflow.launch.recording import window_of
+from wikiflow.launch.counter_names import value_of
+from wikiflow.launch.recording import described, window_of
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
+from wikiflow.launch.side_files import SideFiles
 from wikiflow.storage.publish import Output, Stamp
 from wikiflow.storage.run_records import Record
 
 
 def check_not_an_input(output: Output, inputs: Inputs) -> None:
     if any(map(output.holds, inputs.files)):
-        raise UsageError(f"{output.name} is also an input. Write the output somewhere else.")
+        raise _also_an_input(output)
+
+
+def check_not_a_side_file(output: Output, files: SideFiles, ours: bool) -> None:
+    """An output that is `ours` may lie in a --libegg folder, or share its name with a word of a command."""
+    target = Path(os.path.realpath(output.name))
+    for path in files.certain if ours else files.certain | files.likely:
+        used = Path(os.path.realpath(path))
+        if used.is_relative_to(target) or (not ours and target.is_relative_to(used)):
+            raise _also_an_input(output)
+
+
+def _also_an_input(output: Output) -> UsageError:
+    return UsageError(f"{output.name} is also an input. Write the output somewhere else.")
 
 
 def check_replaceable(
@@ -40,26 +56,20 @@ def check_untouched(output: Output, before: Stamp | None) -> None:
         raise WikiflowError(f"Something else wrote {output.name} during the run, so it was left alone.")
 
 
-def check_counters(counters: Mapping[str, int], settings: RunOptions) -> None:
+def check_counters(counters: Mapping[str, int], request: Request) -> None:
+    settings = request.options(RunOptions)
     if counters[ROWS_WRITTEN] < settings.min_rows:
         raise WikiflowError(
             f"There are {counters[ROWS_WRITTEN]:,} rows, but min_rows is {settings.min_rows:,}."
         )
-    by_plain_name = {_plain(name): number for name, number in counters.items()}
     for name, limit in settings.max_counter:
-        # A counter that never rose may be absent, so only a near miss can be called a slip.
-        near = difflib.get_close_matches(_plain(name), by_plain_name, n=1, cutoff=0.85)
-        if near and near[0] != _plain(name):
-            raise UsageError(f"max_counter: there is no counter {name!r}. Did you mean {near[0]!r}?")
-        if (found := by_plain_name.get(_plain(name), 0)) > limit:
+        if (found := value_of(name, counters, request.job.built_in)) > limit:
             raise WikiflowError(f"The counter {name!r} is {found:,}, but max_counter allows {limit:,}.")
 
 
-def _plain(counter: str) -> str:
-    return counter.lower().replace("_", " ")
-
-
-def check_complete(request: Request, tally: Tally, earlier: Record | None) -> None:
+def check_complete(
+    request: Request, inputs: Inputs, tally: Tally, events: Record | None, earlier: Record | None
+) -> None:
     """Refuse a result that lacks its data, as when the logs have been rotated away."""
     settings = request.options(RunOptions)
     window = window_of(request)
@@ -71,15 +81,36 @@ def check_complete(request: Request, tally: Tally, earlier: Record | None) -> No
     if not window or settings.allow_partial or empty:
         return
     advice = "Nothing was published. If that is as it should be, give --allow-partial."
-    if not tally.time_span:
+    if not events:
         bounds = " and ".join(f"{name} {moment}" for name, moment in window.items())
         raise WikiflowError(f"The window is empty: no event is {bounds}. {advice}")
-    if earlier and earlier["events"] and earlier["window"] == window:
-        first, last = (datetime.fromisoformat(earlier["events"][end]) for end in ("earliest", "latest"))
-        start, end = (datetime.fromtimestamp(moment / 1e6, first.tzinfo) for moment in tally.time_span)
-        if start > first or end < last:
-            verb, now, before = ("start", start, first) if start > first else ("end", end, last)
-            raise WikiflowError(
-                f"The inputs now {verb} at {now.isoformat()}, but those of the existing output {verb}ed at "
-                f"{before.isoformat()}. Have logs been rotated away? {advice}"
-            )
+    if not earlier or not earlier["events"] or earlier["window"] != window:
+        return
+    # Other filters let other events through, so then only inputs that lost something are suspect.
+    alike = events["selection"] == earlier["events"].get("selection")
+    if (alike or _shrank(inputs, earlier)) and (loss := _loss(events, earlier["events"], alike)):
+        raise WikiflowError(f"{loss}. Have logs been rotated away? {advice}")
+
+
+def _shrank(inputs: Inputs, earlier: Record) -> bool:
+    """Whether one of the earlier files has neither been renamed nor kept its size or grown."""
+    files = described(inputs.files)
+    renamed = {(file["size"], file["modified"]) for file in files}
+    sizes = {file["name"]: file["size"] for file in files}
+    return any(
+        (old["size"], old["modified"]) not in renamed and sizes.get(old["name"], 0) < old["size"]
+        for old in earlier["inputs"]
+    )
+
+
+def _loss(now: Record, before: Record, alike: bool) -> str | None:
+    moment, theirs = datetime.fromisoformat, "those of the existing output"
+    if moment(now["earliest"]) > moment(before["earliest"]):
+        return f"The inputs now start at {now['earliest']}, but {theirs} started at {before['earliest']}"
+    if moment(now["latest"]) < moment(before["latest"]):
+        return f"The inputs now end at {now['latest']}, but {theirs} ended at {before['latest']}"
+    if alike and now["number"] < before["number"]:
+        return (
+            f"The window now has {now['number']:,} events, but the existing output's had {before['number']:,}"
+        )
+    return None

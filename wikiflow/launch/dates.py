@@ -1,12 +1,18 @@
 """Dates in paths and options: {date}, {date+1}, {date:%Y/%m} and {now:%Y%m%d%H%M%S}."""
 
+import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from pathlib import Path
 from typing import Any
+
+from wikiflow.core.errors import UsageError
 
 PLACEHOLDER = re.compile(r"\{(date|now)([+-]\d{1,4})?(?::([^{}]+))?\}")
 _DEFAULT_FORMATS = {"date": "%Y-%m-%d", "now": "%Y-%m-%dT%H:%M:%S%z"}
+_LIKE_A_DATE = re.compile(r"\{\s*(date|now|today|yesterday)[^{}]*\}?", re.IGNORECASE)
+_LIKE_A_NAME = re.compile(r"\{[^{}]*[A-Za-z][^{}]*\}?|[A-Za-z]+\}|\{\s*\}")
 
 
 @dataclass(frozen=True)
@@ -33,3 +39,21 @@ class Dates:
         midnight = datetime.combine(self.day, datetime.min.time(), self.now.tzinfo)
         moment = (midnight if name == "date" else self.now) + timedelta(days=int(days or 0))
         return moment.strftime(format or _DEFAULT_FORMATS[name])
+
+
+def check_placeholders(output: str, label: str) -> None:
+    """Elsewhere a slip finds no file or is no time, and braces may be data. Here it would go unnoticed."""
+    output, label = (PLACEHOLDER.sub(_unless_it_varies, text) for text in (output, label))
+    new = os.path.relpath(output or ".", next(filter(os.path.isdir, Path(output).parents), "."))
+    if slip := _LIKE_A_DATE.search(output) or _LIKE_A_NAME.search(new) or _LIKE_A_DATE.search(label):
+        raise UsageError(
+            f"{slip[0]} is no date placeholder. There are {{date}}, which is yesterday, {{date+1}}, "
+            "{date-7}, {date:%Y/%m} and {now:%Y%m%d%H%M%S}."
+        )
+
+
+def _unless_it_varies(placeholder: re.Match[str]) -> str:
+    """A format such as YYYY-MM-DD gives the same text each night."""
+    moments = datetime(1999, 1, 1, tzinfo=UTC), datetime(2022, 12, 24, 13, 14, 15, 16, tzinfo=UTC)
+    texts = {Dates(moment.date(), moment).fill(placeholder[0]) for moment in moments}
+    return "date" if len(texts) > 1 else placeholder[0]

@@ -24,10 +24,11 @@ from wikiflow.launch.meter import Meter
 from wikiflow.launch.profiling import profiling
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import RunOptions
+from wikiflow.launch.watching import Watcher
 from wikiflow.runners.hadoop.options import HadoopOptions
 from wikiflow.runners.local import LocalRunner
 from wikiflow.storage.publish import Output, open_output
-from wikiflow.storage.run_records import dump_record, record_of
+from wikiflow.storage.run_records import dump_record, last_record, record_of
 
 if TYPE_CHECKING:
     from wikiflow.launch.on_hadoop import HadoopRun
@@ -52,7 +53,7 @@ def find_inputs(request: Request) -> Inputs:
 def execute(request: Request, progress: Progress | None = None, keep: bool = True) -> Outcome:
     """Unless the output is one to `keep`, an empty result is as good as any other."""
     started = time.time()
-    request = request.job.prepare(request) if request.job.prepare else request
+    request = request.prepared()
     request.check_options()
     settings = request.options(RunOptions)
     if settings.if_changed and not request.output:
@@ -63,11 +64,13 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
         return Outcome({}, 0.0, commands=cluster.rehearse(lambda: _last_step(request, cluster, inputs)))
     with closing(open_output(request.output)) as output, Tally(settings.max_bad).active() as tally:
         existing = output.existing()
-        earlier = record_of(output.read_record(), existing)
+        stored = output.read_record()
+        earlier, last = record_of(stored, existing), last_record(stored, existing)
         checks.check_not_an_input(output, inputs)
-        fingerprint = recording.fingerprint(request, inputs) if output.staged else None
-        if settings.if_changed and earlier and fingerprint and earlier["fingerprint"] == fingerprint:
-            checks.check_counters(earlier["counters"], settings)
+        watcher = Watcher(request, output, existing, ours=bool(last))
+        fingerprint = recording.fingerprint(request, inputs, watcher.named()) if output.staged else None
+        if settings.if_changed and earlier and recording.is_current(earlier, fingerprint):
+            checks.check_counters(earlier["counters"], request)
             return Outcome(earlier["counters"], time.time() - started, skipped=True)
         checks.check_replaceable(output, existing, earlier, settings)
 
@@ -78,26 +81,31 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
             printing_to_stderr() if request.job.file else nullcontext(),
             profiling(progress) if settings.profile else nullcontext(),
         ):
-            rows, schema = _run(request, inputs, output, progress)
+            rows, schema = _run(request, inputs, output, progress, watcher)
         tally.add({ROWS_WRITTEN: rows})
         types = {name: str(dtype) for name, dtype in (schema or {}).items()}
+        events = recording.take_events(request, tally)
         tally.check_bad()
-        checks.check_counters(tally.counters, settings)
+        checks.check_counters(tally.counters, request)
         if output.staged and keep:
-            checks.check_complete(request, tally, earlier)
+            checks.check_complete(request, inputs, tally, events, last)
         stamp = output.finish()
         checks.check_untouched(output, existing)
-        record = stamp and recording.describe(request, inputs, tally, meter, fingerprint, stamp, types)
-        output.publish(dump_record(record, replaces=earlier) if record else b"")
+        record = stamp and recording.describe(
+            request, inputs, tally, meter, events, fingerprint, watcher.step_files, stamp, types
+        )
+        output.publish(dump_record(record, replaces=last) if record else b"")
     return Outcome(dict(tally.counters), time.time() - started)
 
 
-def _run(request: Request, inputs: Inputs, output: Output, progress: Progress) -> tuple[int, Any]:
+def _run(
+    request: Request, inputs: Inputs, output: Output, progress: Progress, watcher: Watcher
+) -> tuple[int, Any]:
     """Write the job's rows, and return their number and schema."""
     settings = request.options(RunOptions)
     cluster = _on_hadoop(request, inputs, progress) if request.options(HadoopOptions).chosen else None
     with closing(cluster or LocalRunner(settings.budget(), progress)) as runner:
-        last = _last_step(request, runner, inputs)
+        last = watcher.see(_last_step(request, watcher.watching(runner), inputs))
         if cluster and (written := cluster.write_folder(last, output)):
             return written
         with _writer(last, output, settings) as writer:

@@ -1,15 +1,14 @@
 """What goes into a run record, and the fingerprint that tells whether a run would change anything."""
 
-import dataclasses
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import wikiflow
-from wikiflow.core.counters import ROWS_WRITTEN, Tally
+from wikiflow.core.counters import EVENTS_IN_WINDOW, ROWS_WRITTEN, Tally
 from wikiflow.core.options import declared_options
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
@@ -17,7 +16,8 @@ from wikiflow.jobs.shared.window import Window, WindowOptions
 from wikiflow.launch.meter import Meter
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
-from wikiflow.storage.files import is_remote
+from wikiflow.launch.side_files import SideFiles
+from wikiflow.storage.files import File, is_remote
 from wikiflow.storage.publish import Stamp, stamp_of
 from wikiflow.storage.redaction import without_credentials, without_url_credentials
 from wikiflow.storage.run_records import Record
@@ -28,13 +28,6 @@ _NO_EFFECT_ON_ROWS = {
 }
 
 
-def option_values(request: Request) -> dict[str, Any]:
-    holders: list[Any] = [request.options(group) for group in request.job.option_groups.values()]
-    return {
-        field.name: getattr(holder, field.name) for holder in holders for field in dataclasses.fields(holder)
-    }
-
-
 def window_of(request: Request) -> dict[str, str]:
     """The bounds that were given, in UTC."""
     if not issubclass(request.job.options, WindowOptions):
@@ -43,20 +36,47 @@ def window_of(request: Request) -> dict[str, str]:
     return {name: moment.isoformat() for name, moment in vars(window).items() if moment}
 
 
-def fingerprint(request: Request, inputs: Inputs) -> str | None:
-    """A digest of the inputs, options and code; None if an input is a pipe, which can't be compared."""
-    if not all(file.seekable for file in inputs.files):
+def selection(request: Request) -> str:
+    """A digest of the options that decide which events reach the window."""
+    own = request.job.options
+    groups = [ReadOptions] if getattr(own, "window_comes_first", False) else [ReadOptions, own]
+    names = {option.name for group in groups for option in declared_options(group)} - {"since", "until"}
+    values = [value for name, value in _deciding_options(request).items() if name in names]
+    return _digest((request.job.name, values))
+
+
+def _deciding_options(request: Request) -> dict[str, Any]:
+    return {name: value for name, value in request.option_values().items() if name not in _NO_EFFECT_ON_ROWS}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def fingerprint(request: Request, inputs: Inputs, side_files: SideFiles) -> str | None:
+    """A digest of the inputs, options and code; None if an input is a pipe, or the code is in no file."""
+    if not all(file.seekable for file in inputs.files) or not (request.job.file or request.job.is_ours):
         return None
-    options = {
-        name: value for name, value in option_values(request).items() if name not in _NO_EFFECT_ON_ROWS
-    }
+    named = side_files.without(request.output)
+    options = [*_deciding_options(request).items(), sorted(version_of(path) for path in named)]
     files = [
         [(_anywhere(file.name), file.size, file.modified_ns) for file in files] for files in inputs.arguments
     ]
-    digest = hashlib.sha256(repr((request.job.name, files, _with_stamps(list(options.items())))).encode())
+    digest = hashlib.sha256(repr((request.job.name, files, _with_full_paths(options))).encode())
     for source in _code_files(request):
         digest.update(source.read_bytes())
     return digest.hexdigest()
+
+
+def version_of(path: Path) -> str:
+    return _digest((_anywhere(path), stamp_of(path)))
+
+
+def is_current(record: Record, fingerprint: str | None) -> bool:
+    """The files that only building the job reveals are those that the record lists."""
+    return record["fingerprint"] == (fingerprint or "") and all(
+        version_of(Path(name)) == version for name, version in record.get("step_files", {}).items()
+    )
 
 
 def _anywhere(name: str | Path) -> str:
@@ -64,11 +84,10 @@ def _anywhere(name: str | Path) -> str:
     return str(name) if is_remote(str(name)) else os.path.abspath(name)
 
 
-def _with_stamps(value: Any) -> Any:
-    """Files that options name, such as an excludes file, are inputs too."""
+def _with_full_paths(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return list(map(_with_stamps, value))
-    return (_anywhere(value), stamp_of(value)) if isinstance(value, Path) else value
+        return list(map(_with_full_paths, value))
+    return _anywhere(value) if isinstance(value, Path) else value
 
 
 def _code_files(request: Request) -> Iterator[Path]:
@@ -76,7 +95,7 @@ def _code_files(request: Request) -> Iterator[Path]:
         folders[:] = sorted(set(folders) - {"__pycache__"})
         yield from (Path(place, name) for name in sorted(names) if name.endswith((".py", ".so")))
     if request.job.file:
-        folder = request.job.file.parent
+        folder = request.job.file.resolve().parent
         yield request.job.file
         yield from sorted(folder.glob("*.py"))
         for marker in sorted(folder.glob("*/__init__.py")):
@@ -87,34 +106,49 @@ def _iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
+def described(files: Iterable[File]) -> list[Record]:
+    return [
+        {
+            "name": without_url_credentials(file.name),
+            "size": file.size,
+            "modified": _iso(file.modified_ns / 1e9),
+        }
+        for file in files
+    ]
+
+
+def take_events(request: Request, tally: Tally) -> Record | None:
+    """What lay in the window. Their number leaves the counters, where each record counts only once."""
+    number = tally.counters.pop(EVENTS_IN_WINDOW, 0)
+    if not tally.time_span:
+        return None
+    earliest, latest = (_iso(moment / 1e6) for moment in tally.time_span)
+    return {"earliest": earliest, "latest": latest, "number": number, "selection": selection(request)}
+
+
 def describe(
     request: Request,
     inputs: Inputs,
     tally: Tally,
     meter: Meter,
+    events: Record | None,
     fingerprint: str | None,
+    step_files: dict[str, str],
     stamp: Stamp,
     schema: dict[str, str],
 ) -> Record:
-    span = tally.time_span
     return {
         "wikiflow_version": wikiflow.__version__,
         "job": request.job.name,
-        "options": without_credentials(option_values(request)),
-        "inputs": [
-            {
-                "name": without_url_credentials(file.name),
-                "size": file.size,
-                "modified": _iso(file.modified_ns / 1e9),
-            }
-            for file in inputs.files
-        ],
+        "options": without_credentials(request.option_values()),
+        "inputs": described(inputs.files),
         "output": {"size": stamp.size, "modified_ns": stamp.modified_ns, "schema": schema},
         "rows": tally.counters[ROWS_WRITTEN],
         "counters": dict(sorted(tally.counters.items())),
         "window": window_of(request),
-        "events": span and {"earliest": _iso(span[0] / 1e6), "latest": _iso(span[1] / 1e6)},
+        "events": events,
         "started": _iso(meter.started),
         **meter.read(),
         "fingerprint": fingerprint,
+        "step_files": step_files,
     }

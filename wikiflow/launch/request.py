@@ -4,14 +4,16 @@ import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import Option, build_options, nearest
 from wikiflow.launch.catalog import JobDefinition
-from wikiflow.launch.dates import Dates
+from wikiflow.launch.counter_names import check_counter_name
+from wikiflow.launch.dates import Dates, check_placeholders
+from wikiflow.launch.settings import RunOptions
 from wikiflow.storage.files import STANDARD_STREAM, is_remote
 
 T = TypeVar("T")
@@ -27,9 +29,15 @@ class Request:
     inputs: Sequence[str] = ()
     output: str | None = None
     values: Mapping[str, Any] = field(default_factory=dict)
+    configs: Sequence[Path] = field(default=(), compare=False)  # the files that it was read from
+    dates: Dates | None = field(default=None, compare=False)  # those that it was filled with
 
     def options(self, holder: type[T]) -> T:
         return build_options(holder, self.values)
+
+    def option_values(self) -> dict[str, Any]:
+        holders: list[Any] = [self.options(group) for group in self.job.option_groups.values()]
+        return {one.name: getattr(holder, one.name) for holder in holders for one in fields(holder)}
 
     def check_values(self) -> None:
         """Check each value alone, since a config may leave the rest to flags."""
@@ -45,6 +53,8 @@ class Request:
         self.check_values()
         for holder in self.job.option_groups.values():
             self.options(holder)
+        for name, _ in self.options(RunOptions).max_counter if self.job.built_in else ():
+            check_counter_name(name, self.job.name, self.options(self.job.options))
 
     def overridden_by(self, other: "Request") -> "Request":
         values = {**self.values, **other.values}
@@ -56,12 +66,21 @@ class Request:
             other.inputs or self.inputs,
             other.output or self.output,
             values,
+            (*self.configs, *other.configs),
         )
 
     def on(self, dates: Dates) -> "Request":
         """With its date placeholders filled."""
+        check_placeholders(self.output or "", str(self.values.get("label", "")))
         inputs, output, values = dates.fill([list(self.inputs), self.output, dict(self.values)])
-        return replace(self, inputs=inputs, output=output, values=values)
+        return replace(self, inputs=inputs, output=output, values=values, dates=dates)
+
+    def prepared(self) -> "Request":
+        """As its program's starter leaves it, which may add placeholders of its own."""
+        if not self.job.prepare:
+            return self
+        request: Request = self.job.prepare(self)
+        return request.on(self.dates) if self.dates else request
 
 
 def normal_keys(config: Any, where: object) -> dict[str, Any]:
@@ -106,7 +125,7 @@ def read_config(job: JobDefinition, path: Path) -> Request:
             raise UsageError(f"this lists the jobs of a batch. Run it with `wikiflow batch {path}`.")
         request = configured(job, settings, path.parent)
         request.on(Dates.of()).check_values()
-    return request
+    return replace(request, configs=[path])
 
 
 def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) -> Request:

@@ -36,6 +36,17 @@ def record_of(stored: bytes | None, stamp: Stamp | None, exact: bool = True) -> 
     return next(iter(same if exact else same + sized), None)
 
 
+def last_record(stored: bytes | None, stamp: Stamp | None) -> Record | None:
+    """The record of the run that last wrote an output, even if that has been restored or edited since."""
+    if not stamp:
+        return None
+    try:
+        size = json.loads(stored or b"")["output"]["size"]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return record_of(stored, stamp, exact=False) or record_of(stored, stamp._replace(size=size), exact=False)
+
+
 def read_record(output: str) -> Record | None:
     """The record of an output, if it has one that fits it."""
     if is_remote(output):

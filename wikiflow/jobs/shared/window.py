@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import cast
+from typing import ClassVar, cast
 
 import polars as pl
 
-from wikiflow.core.counters import observe_times
+from wikiflow.core.counters import observe_events
 from wikiflow.core.errors import UsageError
 from wikiflow.core.groups import where
 from wikiflow.core.options import option
@@ -16,6 +16,8 @@ from wikiflow.formats.reader import ReadOptions
 
 @dataclass(frozen=True, kw_only=True)
 class WindowOptions:
+    window_comes_first: ClassVar[bool] = False  # so that no other option of the job changes what it holds
+
     since: str | None = option(None, "Only from this time on; a date is its midnight.", metavar="TIME")
     until: str | None = option(None, "Only before this time.", metavar="TIME")
 
@@ -51,7 +53,7 @@ class Window:
         inside = where(batch, tests[0] & tests[-1], counter)
         if inside.height:
             times = inside[column].to_physical()
-            observe_times(cast(int, times.min()), cast(int, times.max()))
+            observe_events(inside.height, cast(int, times.min()), cast(int, times.max()))
         return inside
 
 
