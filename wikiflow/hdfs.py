@@ -75,7 +75,7 @@ def ls(path: Patterns, recursive: bool = False) -> list[Entry]:
     def within(entry: Entry) -> Iterator[Entry]:
         for child in entry.location.children():
             yield child
-            if recursive and child.is_folder:
+            if recursive and child.is_folder and not child.is_link:
                 yield from within(child)
 
     return [entry for found in _matches(path) for entry in (within(found) if found.is_folder else [found])]

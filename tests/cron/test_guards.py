@@ -148,6 +148,11 @@ class TestLostLogs:
         assert (tmp_path / "out.tsv").read_text() == good
         run("ipcount", "--allow-partial")
 
+    def test_events_lost_within_a_session(self, run, tmp_path):
+        run("sessions", "--cutoff", "2d")
+        fill(tmp_path, {"w1/access.log.1": ""})
+        assert "had 6" in run("sessions", "--cutoff", "2d", status=1).stderr
+
     @pytest.mark.parametrize("added", ["", "# restored\n"])
     def test_a_restored_output_is_guarded_too(self, run, tmp_path, added):
         run("ipcount")

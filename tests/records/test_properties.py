@@ -31,7 +31,6 @@ def test_a_command_sees_a_property_and_tuning_is_harmless(write):
         ("mapred.output.key.comparator.class", "--sort-by"),
         ("mapred.text.key.partitioner.options", "--partition-by"),
         ("map.output.key.field.separator", "tabs"),
-        ("mapreduce.job.reduces", "--reducers"),
     ],
 )
 def test_a_property_that_changes_rows_is_refused(write, name, instead):
@@ -40,5 +39,20 @@ def test_a_property_that_changes_rows_is_refused(write, name, instead):
 
 
 def test_so_is_a_steps_own(write):
-    write("prog.py", "import wikiflow\nwikiflow.run('cat', opts=[('jobconf', 'mapred.reduce.tasks=2')])")
-    assert "--reducers" in wikiflow("run", "prog.py", write("in", "a"), status=2).stderr
+    write(
+        "prog.py",
+        "import wikiflow\nwikiflow.run('cat', opts=[('jobconf', 'map.output.key.field.separator=.')])",
+    )
+    assert "tabs" in wikiflow("run", "prog.py", write("in", "a"), status=2).stderr
+
+
+def test_the_number_of_reducers_is_heeded(write):
+    lines = write("in", "b\na\n")
+    flags = ["--mapper", "cat", "--reducer", "wc -l", "-D", "mapreduce.job.reduces=0"]
+    assert wikiflow("stream", lines, *flags).stdout == "b\na\n"
+    assert wikiflow("stream", lines, *flags, "--reducers", 1).stdout == "2\n"
+    write(
+        "prog.py",
+        "import wikiflow\nwikiflow.run('cat', 'wc -l', opts=[('jobconf', 'mapred.reduce.tasks=0')])",
+    )
+    assert wikiflow("run", "prog.py", lines).stdout == "b\na\n"

@@ -68,7 +68,7 @@ def _sessions(timelines: Iterator[Timeline], keys: Sequence[str], cutoff: int, w
 
     def finished(sessions: pl.DataFrame) -> pl.DataFrame:
         start, end = (sessions[name].to_physical().to_numpy() for name in ("start", "end"))
-        return window.select(sessions.hstack([timeline.seconds("duration", end - start)]), "start")
+        return window.select(sessions.hstack([timeline.seconds("duration", end - start)]), "start", "events")
 
     held = None
     for timeline in timelines:

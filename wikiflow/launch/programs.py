@@ -16,7 +16,7 @@ from wikiflow.core.records.script import Definition
 from wikiflow.core.records.step import InputFormat, OutputFormat, RecordStep
 from wikiflow.core.step import Flow, Node
 from wikiflow.runners.hadoop.options import parse_setting
-from wikiflow.runners.hadoop.properties import as_parameters, check_properties
+from wikiflow.runners.hadoop.properties import as_parameters, check_properties, reducers_in
 
 if TYPE_CHECKING:
     from wikiflow.formats.inputs import Inputs
@@ -127,16 +127,15 @@ def _step(job: Job, number: int, options: ProgramOptions) -> RecordStep:
         step,
         name=step.name or _name(iteration, number, len(job.iterations)),
         partitioner=step.partitioner or step.option("partitioner"),
-        reducers=_reducers(step, options),
+        reducers=_reducers(step, step.option("numreducetasks") or reducers_in(properties), options),
         params=as_parameters(properties) | dict(settings("param", "cmdenv")) | options.parameters,
         files=check_files([*map(Path, own("file")), *options.file]),
         libraries=[*own("libegg", "pypath"), *options.libegg],
     )
 
 
-def _reducers(step: RecordStep, options: ProgramOptions) -> int | None:
+def _reducers(step: RecordStep, own: str | None, options: ProgramOptions) -> int | None:
     """A step that names its own number needs it, as a final top-N needs 1."""
-    own = step.option("numreducetasks")
     return step.reducers if step.reducers is not None else options.reducers if own is None else int(own)
 
 

@@ -14,6 +14,7 @@ from wikiflow.launch.catalog import JobDefinition
 from wikiflow.launch.counter_names import check_counter_name
 from wikiflow.launch.dates import Dates, check_placeholders
 from wikiflow.launch.settings import RunOptions
+from wikiflow.runners.hadoop.properties import reducers_in
 from wikiflow.storage.files import STANDARD_STREAM, is_remote
 
 T = TypeVar("T")
@@ -33,7 +34,11 @@ class Request:
     dates: Dates | None = field(default=None, compare=False)  # those that it was filled with
 
     def options(self, holder: type[T]) -> T:
-        return build_options(holder, self.values)
+        defined = (
+            self.job.all_options["define"].convert(self.values["define"]) if "define" in self.values else ()
+        )
+        implied = {"reducers": number} if (number := reducers_in(defined)) else {}
+        return build_options(holder, {**implied, **self.values})
 
     def option_values(self) -> dict[str, Any]:
         holders: list[Any] = [self.options(group) for group in self.job.option_groups.values()]

@@ -20,7 +20,7 @@ from wikiflow.core.records.settling import Settling
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink, SinkOf
 from wikiflow.formats.outputs import DEFAULT_FORMAT, Writer, open_writer, output_format
-from wikiflow.formats.records.text_tables import TextTable
+from wikiflow.formats.records.as_text import PairsAsText
 from wikiflow.storage.callback_writer import CallbackWriter
 from wikiflow.storage.publish import explaining_errors
 
@@ -73,7 +73,7 @@ def open_pair_writer(
                 for frame in settling.frames():
                     sink.write(sink.encode(_for_parquet(frame) if extension == ".parquet" else frame))
         else:
-            yield TextTable(sink, as_json=extension != ".csv")
+            yield PairsAsText(sink, as_json=extension != ".csv")
 
 
 def _for_parquet(frame: Any) -> Any:

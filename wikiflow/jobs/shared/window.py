@@ -44,16 +44,18 @@ class Window:
         return bool(self.since or self.until)
 
     def select(
-        self, batch: pl.DataFrame, column: str = "timestamp", counter: str = "outside the time window"
+        self, batch: pl.DataFrame, column: str = "timestamp", events: str | None = None
     ) -> pl.DataFrame:
+        """If a row stands for several `events`, that column has their number."""
         if not self:
             return batch
         tests = [batch[column] >= self.since] if self.since else []
         tests += [batch[column] < self.until] if self.until else []
-        inside = where(batch, tests[0] & tests[-1], counter)
+        inside = where(batch, tests[0] & tests[-1], "outside the time window")
         if inside.height:
             times = inside[column].to_physical()
-            observe_events(inside.height, cast(int, times.min()), cast(int, times.max()))
+            number = int(inside[events].sum()) if events else inside.height
+            observe_events(number, cast(int, times.min()), cast(int, times.max()))
         return inside
 
 

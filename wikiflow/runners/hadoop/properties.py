@@ -32,8 +32,13 @@ _INSTEAD = {
 def check_properties(properties: Iterable[tuple[str, str]], for_java: bool = False) -> None:
     for name, _ in properties:
         advice = (text for names, text in _INSTEAD.items() if not for_java and re.fullmatch(names, name))
-        if instead := "Give --reducers" if name in _REDUCERS else next(advice, None):
+        if instead := next(advice, None):
             raise UsageError(f"wikiflow's own steps don't heed the Hadoop property {name}. {instead}.")
+
+
+def reducers_in(properties: Iterable[tuple[str, str]]) -> str | None:
+    """The one such property that every step heeds."""
+    return next((value for name, value in reversed(list(properties)) if name in _REDUCERS), None)
 
 
 def as_parameters(properties: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -18,7 +18,7 @@ _CSV_LINE = re.compile(rb'((?:[^"\n]++|"[^"]*+")*+)\n')
 _JSON_LINE = re.compile(rb'\{"v":(.*)\}\n')
 
 
-class TextTable:
+class PairsAsText:
     """A sink for pairs, round the format's own `TextSink`. The first pair names the columns."""
 
     def __init__(self, table: Any, as_json: bool) -> None:
