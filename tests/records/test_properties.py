@@ -55,4 +55,4 @@ def test_the_number_of_reducers_is_heeded(write):
         "prog.py",
         "import wikiflow\nwikiflow.run('cat', 'wc -l', opts=[('jobconf', 'mapred.reduce.tasks=0')])",
     )
-    assert wikiflow("run", "prog.py", lines).stdout == "b\na\n"
+    assert wikiflow("run", "prog.py", lines).stdout.split() == ["b", "a"]
