@@ -30,7 +30,7 @@ def write(path, scale):
         return made(path.parent.parent, scale, name)
 
     name, rng = path.name, np.random.default_rng([SEED, zlib.crc32(path.name.encode())])
-    if path.suffix in COMPRESSORS:
+    if path.suffix in COMPRESSORS and not name.startswith("eightfold"):
         with path.open("wb") as out:
             subprocess.run([*COMPRESSORS[path.suffix], source(path.stem)], stdout=out, check=True)
         return
@@ -59,9 +59,9 @@ def write(path, scale):
         "stub.xml": lambda: targets.write_stub(rng, path, int(2e6 * scale)),
         "reverted-stub.xml": lambda: targets.write_stub(rng, path, int(2e6 * scale), reverts=True),
         "history.xml": lambda: write_history(path, scale / 2, SEED),
-        "history.xml.7z": lambda: subprocess.run(
-            ["7z", "a", "-bso0", "-bsp0", "-mx=3", path, source("history.xml")], check=True
-        ),
+        "history.xml.7z": lambda: _write_7z(path, [source("history.xml")]),
+        "eightfold-history.xml.7z": lambda: _write_7z(path, [source("history.xml")] * 8),
+        "eightfold-history.bz2": lambda: path.write_bytes(source("history.xml.bz2").read_bytes() * 8),
         "mediawiki-history.tsv": lambda: write_mediawiki_history(path, scale, SEED),
         "monthly-history.tsv": lambda: write_mediawiki_history(path, scale / 4, SEED),
         "access.log": lambda: targets.write_log(rng, path, int(10e6 * scale)),
@@ -71,6 +71,11 @@ def write(path, scale):
         "many-tables": lambda: shapes.write_many(path, source("visits-plain-6e6.tsv"), 5000, header=True),
         "many-logs": lambda: shapes.write_many(path, source("short.log"), 5000, header=False),
     }[name]()
+
+
+def _write_7z(path, parts):
+    pack = 'cat "$@" | 7z a -bso0 -bsp0 -mx=3 -sihistory.xml "$0"'
+    subprocess.run(["bash", "-o", "pipefail", "-c", pack, path, *parts], check=True)
 
 
 def _write_parquet(path, edits):

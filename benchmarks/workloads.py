@@ -61,6 +61,8 @@ TARGETS = [
     Workload("intertime, stub.xml.gz", "run intertime", ("stub.xml.gz",), (Peer("intertime_lxml", compared=_DUMP_GAPS, slow=True), Peer("intertime_mwxml", compared=_DUMP_GAPS, slow=True)), BY_NAME, 15),
     Workload("intertime, full history, bz2", "run intertime", ("history.xml.bz2",), (Peer("decompress_only", compared=""),), "", 1 / 1.3),
     Workload("intertime, full history, 7z", "run intertime", ("history.xml.7z",), (Peer("decompress_only", compared=""),), "", 1 / 1.3),
+    Workload("intertime, full history eight times, bz2", "run intertime", ("eightfold-history.bz2",), (Peer("decompress_only", compared=""),), "", 1 / 1.3),
+    Workload("intertime, full history eight times, 7z", "run intertime", ("eightfold-history.xml.7z",), (Peer("decompress_only", compared=""),), "", 1 / 1.3),
     Workload("intertime, mediawiki_history", "run intertime", ("mediawiki-history.tsv",), (Peer("intertime_history_duckdb"),), f"user_id, rev_id, {BY_NAME}", 2),
     Workload("intertime, mediawiki_history, bz2", "run intertime", ("monthly-history.tsv.bz2",), (Peer("intertime_history_duckdb"),), f"user_id, rev_id, {BY_NAME}", 2),
     Workload("intertime, Parquet", "run intertime", ("edits.parquet",), (Peer("intertime_any_duckdb", ("user_id",)),), BY_ID, 2),

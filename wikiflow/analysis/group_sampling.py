@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wikiflow.analysis.ranking import first_of_each
 from wikiflow.analysis.sampling import LOT, NOT_SAMPLED
 from wikiflow.core.counters import count
-from wikiflow.core.groups import group_starts, where, with_previous
+from wikiflow.core.groups import group_starts, only, where, with_previous
 from wikiflow.core.rowcodec import KeyIndex
 from wikiflow.core.slices import Integers
 from wikiflow.core.step import Batches, Node, Step
@@ -30,7 +30,7 @@ def sample_per_group(rows: Node, columns: Sequence[str], size: int, seed: int, m
     """
 
     def with_group(batch: pl.DataFrame) -> pl.DataFrame:
-        return batch.hstack([batch[list(columns)].hash_rows().reinterpret(signed=True).alias(_GROUP)])
+        return batch.hstack([only(batch, columns).hash_rows().reinterpret(signed=True).alias(_GROUP)])
 
     winners = partial(first_of_each, columns=columns, number=size, counter=NOT_SAMPLED)
     likely = Step(
@@ -65,7 +65,7 @@ def _likely_rows(batches: Batches, size: int, seed: int, memory: int) -> Batches
     generator, cutoffs, seen = np.random.default_rng(seed), _Cutoffs(size, memory), 0
     for batch in batches:
         lots = generator.random(batch.height)
-        likely = cutoffs.rows_within(batch[[_GROUP]], lots)
+        likely = cutoffs.rows_within(batch[_GROUP], lots)
         count(NOT_SAMPLED, batch.height - likely.size)
         kept = pl.DataFrame([column[likely] for column in batch if column.name != _GROUP])
         yield kept.hstack([pl.Series(_ROW, likely + seen), pl.Series(LOT, lots.take(likely))])
@@ -84,17 +84,23 @@ class _Cutoffs:
         self._lowest = np.ones((0, size))
         self._cutoffs = np.ones(1)  # the last is for the groups that have none
 
-    def rows_within(self, groups: pl.DataFrame, lots: NDArray[np.float64]) -> Integers:
+    def rows_within(self, groups: pl.Series, lots: NDArray[np.float64]) -> Integers:
         if not self._most_groups:
             return np.arange(lots.size)
-        ids = (self._index.add if len(self._index) < self._most_groups else self._index.find)(groups)
-        self._grow(min(len(self._index), self._most_groups))
-        if len(self._index) > self._most_groups:
-            ids = np.where(ids < self._most_groups, ids, np.int32(-1))
+        ids = self._ids(groups)
         rows = np.flatnonzero(lots < self._cutoffs.take(ids))
-        ids, lots = ids.take(rows).astype(np.intp), lots.take(rows)
+        ids, lots = ids.take(rows), lots.take(rows)
         self._note(*((ids[ids >= 0], lots[ids >= 0]) if ids.min(initial=0) < 0 else (ids, lots)))
         return rows.compress(lots <= self._cutoffs.take(ids))
+
+    def _ids(self, groups: pl.Series) -> Integers:
+        """Outputs are in key order, so a stretch of one group is looked up once."""
+        starts = np.flatnonzero(group_starts(groups.to_frame(), [_GROUP]))
+        look_up = self._index.add if len(self._index) < self._most_groups else self._index.find
+        ids = look_up(groups[starts].to_frame()).astype(np.int64)
+        self._grow(min(len(self._index), self._most_groups))
+        ids[ids >= self._most_groups] = -1
+        return ids if len(ids) == len(groups) else np.repeat(ids, np.diff(starts, append=len(groups)))
 
     def _grow(self, groups: int) -> None:
         if groups > len(self._lowest):
@@ -103,12 +109,14 @@ class _Cutoffs:
             self._cutoffs = np.pad(self._cutoffs, (0, more), constant_values=1)
 
     def _note(self, ids: NDArray[Any], lots: NDArray[np.float64]) -> None:
-        piles = (lots * 2**53).astype(np.int64) % self._size
+        fine = lots * 2**24  # the digits that have no say in which lot is lower
+        piles = ((fine - np.floor(fine)) * self._size).astype(np.int64)
         np.minimum.at(self._lowest.ravel(), ids * self._size + piles, lots)
         if self._size > _FEW_PILES:
             ids = np.unique(ids)
             self._cutoffs[ids] = self._lowest[ids].max(axis=1)
         else:  # NumPy is slow along a short axis
+            ids = ids[np.diff(ids, prepend=-1) != 0]
             self._cutoffs[ids] = reduce(np.maximum, self._lowest.take(ids, axis=0).T)
 
 

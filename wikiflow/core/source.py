@@ -81,7 +81,7 @@ class Source(ABC):
 
     @abstractmethod
     def splits(self, split_bytes: int | None) -> Sequence[Split]:
-        """Parts of about `split_bytes` where the format allows it. None asks for no cuts within a file."""
+        """Parts of about `split_bytes` where the format allows it. None asks for no cuts that cost time."""
 
 
 @dataclass(frozen=True, eq=False)

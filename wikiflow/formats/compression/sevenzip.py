@@ -22,6 +22,7 @@ from wikiflow.storage.files import File, is_data
 
 MAX_HEADER_BYTES = 64 << 20
 _READ_BYTES = 1 << 20
+_AHEAD_PIECE_BYTES = 2 << 20  # such a block is held whole anyway, and each piece waits for the interpreter
 _COPY, _LZMA, _LZMA2, _DEFLATE, _BZIP2, _AES = map(
     bytes.fromhex, ["00", "030101", "21", "040108", "040202", "06f10701"]
 )
@@ -132,6 +133,7 @@ class _Cursor:
         self.file, self.folder = file, folder
         self.offset, self.position = offset, position
         self._at_hand = at_hand  # stored bytes from the position on
+        self._piece_bytes = _AHEAD_PIECE_BYTES if at_hand else PIECE_BYTES
         self._decompressor = _decompressor(file.name, folder)
 
     def up_to(self, offset: int) -> Pieces:
@@ -139,7 +141,7 @@ class _Cursor:
             yield self.read(offset - self.offset), self.position
 
     def read(self, limit: int) -> bytes:
-        decompressor, size = self._decompressor, min(limit, PIECE_BYTES)
+        decompressor, size = self._decompressor, min(limit, self._piece_bytes)
         if decompressor is None:
             piece = self._read_stored(size)
         else:

@@ -14,7 +14,7 @@ from wikiflow.formats.dump.site import read_site
 from wikiflow.formats.dump.source import Chunking, DumpSource
 from wikiflow.formats.reader import Reader, ReadOptions, Select
 
-_SCALE_WITHOUT_TEXT = 3  # such a batch is a small share of its XML, and each batch has a fixed cost
+_SCALE_WITHOUT_TEXT = 5  # such a batch is a small share of its XML, and each batch has a fixed cost
 _BYTES_PER_FRAGMENT = 1 << 12  # about what its own columns take, however small it is
 _PROLOG = rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->)*+"
 _DUMP = re.compile(_PROLOG + rb"<(?:!DOCTYPE\s+|[\w.-]+:)?mediawiki\b", re.DOTALL)

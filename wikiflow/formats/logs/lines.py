@@ -74,10 +74,12 @@ class Lines:
     offset: int
     first_line: Callable[[], int] = int  # costly; 0 for a task that starts in the middle of a file
     whole_file: bool = False
+    note_newlines: Callable[[int], object] = int
 
     def requests(self, columns: Sequence[str], trusted: bytes) -> tuple[pl.DataFrame, int]:
         """Counts every line. Also gives the number of newlines."""
         requests, rejects, totals = self.layout.scan(self.data, columns, trusted)
+        self.note_newlines(totals.newlines)
         _count(totals)
         if totals.rejected:
             self._report(to_frame(rejects).with_columns(kind=_kind()), totals)

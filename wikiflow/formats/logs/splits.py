@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from wikiflow.formats.logs.clock import placed_in_zone
 from wikiflow.formats.logs.known import best_fit, is_first_choice
 from wikiflow.formats.logs.layout import TEXT_COLUMNS, Layout
 from wikiflow.formats.logs.lines import Lines
+from wikiflow.formats.logs.numbering import Ranges, Stretch
 from wikiflow.formats.logs.w3c import W3CLayout
 from wikiflow.formats.reader import ReadOptions, refuse_tar
 
@@ -90,25 +91,6 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class _LineNumbers:
-    """The line numbers of a file whose ranges are scanned in any order. Only a message needs one."""
-
-    content: Content
-    scanned: dict[int, tuple[int, int]] = field(default_factory=dict)  # by start: the end, and the newlines
-
-    def after(self, start: int, newlines: int) -> int:
-        """The number of the line that many after the one at `start`. Unscanned ranges are read for it."""
-        known = [(first, *rest) for first, rest in sorted(self.scanned.copy().items()) if first < start]
-        at, number = 0, 1 + newlines
-        for first, end, within in [*known, (start, start, 0)]:
-            if at < first:
-                blocks = read_blocks(self.content, _SEARCH_BYTES, len, at, first)
-                number += sum(count_newlines(block.data) for block in blocks)
-            at, number = end, number + within
-        return number
-
-
-@dataclass(frozen=True)
 class LogSplit:
     file: LogFile  # its layout is the one in force at `start`
     wanted: Wanted
@@ -133,14 +115,14 @@ class LogSplit:
     def _ranges(self, block_bytes: int) -> Iterator[Chunk]:
         """Chunks that do their own reading. Each holds one block at a time."""
         self.check_forwards(self.file.layout)
-        numbers = None if self.start else _LineNumbers(self.file.content)
+        numbers = None if self.start else Ranges(self.file.content)
         for part in self.cut(min(self.shrinkage, _MOST_BLOCKS_A_RANGE) * block_bytes):
             yield Chunk(partial(part._read_and_parse, min(block_bytes, _CACHED_BYTES), numbers), part.size)
 
-    def _read_and_parse(self, block_bytes: int, numbers: _LineNumbers | None) -> pl.DataFrame:
+    def _read_and_parse(self, block_bytes: int, numbers: Ranges | None) -> pl.DataFrame:
         scanned, newlines = [], 0
         for block in self._blocks(block_bytes):
-            first_line = partial(numbers.after, self.start, newlines) if numbers else _known(0)
+            first_line = partial(numbers.line_after, self.start, newlines) if numbers else _known(0)
             lines = Lines(
                 block.data, self.file.layout or Layout(""), self.file.content.name, block.offset, first_line
             )
@@ -154,14 +136,17 @@ class LogSplit:
 
     def read(self, block_bytes: int) -> Iterator[tuple[list[Lines], int]]:
         """Each block in turn, as its stretches of one layout, and its bytes as stored."""
-        layout, line, name = self.file.layout, 0 if self.start else 1, self.file.content.name
+        layout, name = self.file.layout, self.file.content.name
+        before: Stretch | int = 0 if self.start else 1
         for block in self._blocks(block_bytes if layout else max(block_bytes, SAMPLE_BYTES)):
-            layout = layout or self._layout_in(block, line)
+            layout = layout or self._layout_in(block, Stretch(b"", before).first_line())
             sections = []
             for data, offset, in_force in _sections(block, layout or Layout(""), name):
                 whole_file = block.last and self.end is None and not offset and data is block.data
-                sections.append(Lines(data, in_force, name, offset, _known(line), whole_file))
-                line = line and line + count_newlines(data)
+                before = Stretch(data, before)
+                sections.append(
+                    Lines(data, in_force, name, offset, before.first_line, whole_file, before.counted)
+                )
             layout = layout and sections[-1].layout
             self.check_forwards(layout)
             yield sections, block.stored_bytes

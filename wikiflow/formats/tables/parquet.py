@@ -23,6 +23,7 @@ from wikiflow.formats.tables.spellings import FIRST_VALUES, TimeStyle, choose_st
 
 _BUFFER_BYTES = 1 << 18
 _MAX_BATCH_ROWS = 1 << 17
+_MOST_SPLITS, _MIN_SPLIT_BYTES = 32, 4 << 20
 
 
 @dataclass(frozen=True)
@@ -183,9 +184,11 @@ class _ParquetSource(Source):
 
 
 def _divided(whole: _RowGroups, rows: Sequence[int], split_bytes: int | None) -> Iterator[_RowGroups]:
-    if not (split_bytes and sum(rows) and whole.file.content.seekable):
+    if not (sum(rows) and whole.file.content.seekable):
         yield whole
         return
+    # Cuts between row groups are free, and let threads decode at once. Each split reads the footer again.
+    split_bytes = split_bytes or max(whole.size // _MOST_SPLITS, _MIN_SPLIT_BYTES)
     first = first_row = gathered = 0
     row_bytes = whole.size / sum(rows)
     for after, group_rows in enumerate(rows, 1):
