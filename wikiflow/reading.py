@@ -12,7 +12,7 @@ from wikiflow.core.options import build_options, declared_options, nearest
 from wikiflow.formats.compression.threads import decompressing_with
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.reader import ReadOptions
-from wikiflow.formats.tables.partitions import Partition
+from wikiflow.formats.tables.partitions import without_partitions
 from wikiflow.formats.tables.recognise import recorded_types
 from wikiflow.formats.tables.result_types import with_types
 from wikiflow.formats.tables.text_table import TextTable
@@ -36,7 +36,6 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
         chunks = (chunk for split in inputs.source().splits(None) for chunk in split.chunks(_CHUNK_BYTES))
         frame: pl.DataFrame = pl.concat(chunk.parse() for chunk in chunks)
         tally.check_bad()
-    tables = (reader.table if isinstance(reader, Partition) else reader for reader in inputs.readers)
-    if not any(isinstance(table, TextTable) for table in tables):
+    if not any(isinstance(without_partitions(reader), TextTable) for reader in inputs.readers):
         return frame
     return with_types(frame, [recorded_types(content) for content in inputs.contents], inputs.options)

@@ -38,6 +38,7 @@ def words(text):
         ("<nowiki>{{</nowiki> a <nowiki>b</nowiki> }} 1 < 2 > 0", "a b 1 2 0"),
         ("a <table><td><math>x</math> y</td></table> b", "a b"),
         ("<ref><ref/><math><ce/>" * 50_000 + "a", "a"),
+        ("c\N{SOFT HYPHEN}d -{zh-hans:计算机; zh-hant:電腦}- -{x}-", "cd 计算机 x"),
         ("== a ==\n* b\n; c : d", "a b c d"),
         ("{{x|" * 90 + "}}" * 90 + " a", "a"),
     ],

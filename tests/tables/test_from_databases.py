@@ -130,3 +130,51 @@ def test_a_two_digit_year_that_may_come_first_is_asked_about(tmp_path, mark):
     with pytest.raises(WikiflowError, match="the year could come first or last"):
         rows("intertime", tmp_path)
     assert rows("intertime", tmp_path, time_format="ymd")["intertime"].to_list() == [86_400]
+
+
+@pytest.mark.parametrize("kind", ["decimal(18, 0)", "decimal(38, 10)"])
+@pytest.mark.parametrize("other", ["7", "7::double", "'7.0'", "7::decimal(9, 2)"])
+def test_decimal_ids_meet_any_others(tmp_path, kind, other):
+    for name, user, day in (("1", f"7::{kind}", 1), ("2", other, 2)):
+        duckdb.sql(
+            f"copy (select {user} user_id, date '2024-01-0{day}' as timestamp) to '{tmp_path}/{name}.parquet'"
+        )
+    assert rows("intertime", tmp_path)["user_id", "intertime"].rows() == [("7", 86_400)]
+    assert rows("join", *sorted(tmp_path.iterdir()), on="user_id").height == 1
+
+
+def test_uuids_are_text(tmp_path):
+    uuid = "0e984725-c51c-4bf4-9960-e1c80e27aba0"
+    duckdb.sql(f"copy (from (values ('{uuid}'::uuid), (null)) t(user_id)) to '{tmp_path}/in.parquet'")
+    assert read(tmp_path)["user_id"].to_list() == [uuid, None]
+
+
+def test_what_partition_folders_say(tmp_path):
+    for folder in ("user_id=7.0/date=2024-01-01/user=NULL", "user_id=NULL/date=2024-01-01/user=NULL"):
+        (tmp_path / "parts" / folder).mkdir(parents=True)
+        (tmp_path / "parts" / folder / "0.tsv").write_text(
+            "n\tts\n1\t2024-01-01 10:00\n2\t2024-01-01 10:01\n"
+        )
+    (tmp_path / "users.csv").write_text("user_id,name\n7,Ann\nNULL,Nobody\n")
+    assert (
+        rows("join", tmp_path / "parts", tmp_path / "users.csv", on="user_id")["name"].to_list()
+        == ["Ann"] * 2
+    )
+    assert rows("intertime", tmp_path / "parts", key="user")["user"].to_list() == ["NULL"] * 3
+    assert tsv_rows(wikiflow("cat", tmp_path / "parts").stdout)[0] == ["n", "ts", "user_id", "date", "user"]
+
+
+def test_nested_json_stays_json(tmp_path):
+    values = [{"p": "C:\\new\\dir", 'k"\t': ["\x01", "é\n"]}, ["a\\b"], {"plain": 1}]
+    lines = [json.dumps({"z": value, "text": "[a\\b]"}) for value in values]
+    (tmp_path / "in.jsonl").write_text("\n\n".join(lines))
+    found = read(tmp_path)
+    assert list(map(json.loads, found["z"])) == values and set(found["text"]) == {"[a\\b]"}
+
+
+@pytest.mark.parametrize("job", ["intertime", "tfidf"])
+def test_an_object_is_no_key_or_document(tmp_path, job):
+    line = {"timestamp": "2024-01-01", "user": {"id": 1, "edits": 2}, "doc": "a", "text": ["one\ntwo"]}
+    (tmp_path / "in.jsonl").write_text(json.dumps(line))
+    with pytest.raises(WikiflowError, match="holds objects or lists"):
+        rows(job, tmp_path)

@@ -101,3 +101,22 @@ def test_bot_flags_in_any_spelling(tmp_path):
     assert gaps(path, exclude_bots=True)["user"].to_list() == ["u3", "u4", "u5"]
     with pytest.raises(WikiflowError, match="one is 'maybe'"):
         gaps(table(tmp_path, "user,timestamp,is_bot\na,2024-01-01,maybe\n"), exclude_bots=True)
+
+
+def test_the_order_of_rows_does_not_matter(tmp_path):
+    rows = [f"{user},{1_400_000_000 + n}\n" for n, user in enumerate(["NA"] * 30 + ["7"] * 30)]
+    for ordered in (rows, rows[::-1]):
+        assert (
+            gaps(table(tmp_path, "user_id,timestamp\n" + "".join(ordered)))["user_id"].to_list() == ["7"] * 29
+        )
+
+
+@pytest.mark.parametrize("other", ["007", "null"])
+def test_ids_that_are_names_stay(tmp_path, other):
+    rows = "".join(f"{user},2024-01-0{day}\n" for user in ("7", "NA", other) for day in (1, 2))
+    assert set(gaps(table(tmp_path, "user_id,timestamp\n" + rows))["user_id"]) == {"7", "NA", other}
+
+
+def test_a_round_time_from_r(tmp_path):
+    path = table(tmp_path, '"user","timestamp"\n"a",1.7e+09\n"a",1700000005\n"a",1700000007\n')
+    assert gaps(path)["intertime"].to_list() == [5, 2]

@@ -1,4 +1,4 @@
-"""Ids that pandas saved as floats. Once a column lacks one value, it writes each `12` as `12.0`."""
+"""Ids saved as `12.0`: by pandas, once a column lacks one value, or from a database's decimals."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -21,6 +21,8 @@ Column = tuple[Reader, str]
 
 def spelled_both_ways(columns: Sequence[Column]) -> bool:
     """Whether one file has a key as `12.0` throughout, and another as `12`, so that they would never meet."""
+    if any(reader.schema[name] == pl.Decimal for reader, name in columns):
+        return True  # it can't be a key as it is
     if len(columns) < 2:
         return False
     columns = [(_stored(reader, name), name) for reader, name in columns]
@@ -46,7 +48,7 @@ def _stored(reader: Reader, name: str) -> Reader:
 
 
 def _without_point(batch: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return batch.with_columns(pl.col(names).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "${1}"))
+    return batch.with_columns(pl.col(names).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0+$", "${1}"))
 
 
 def _may_have_floats(column: Column) -> bool:
@@ -71,6 +73,8 @@ def _begins_with_only(pattern: str, reader: Reader, name: str) -> bool:
 
 
 def _first_blocks(reader: Reader, name: str) -> Iterator[pl.Series]:
-    if isinstance(reader, TextTable):
+    if isinstance(reader, Partition):
+        yield pl.Series([reader.values[name]], dtype=pl.String).drop_nulls()
+    elif isinstance(reader, TextTable):
         for texts in islice(reader.peek(list(reader.schema).index(name)), _PEEKED_BLOCKS):
             yield texts.filter(~texts.is_in(_MISSING))

@@ -10,7 +10,7 @@ from wikiflow.formats.reader import plain_name
 MISSING_WORDS = ("NA", "NULL", "\\N", "null", "None", "NaN", "nan", "N/A", "#N/A", "<NA>")
 
 _ID_NAME = re.compile(r".*id|(rev|rc|log)(user|actor|page)")
-_ID = re.compile(r"-?\d+(\.0)?")
+_ID = re.compile(r"-?(0|[1-9]\d*)(\.0)?")
 
 
 def missing_words(ids: pl.Series) -> pl.Series | None:
@@ -20,7 +20,8 @@ def missing_words(ids: pl.Series) -> pl.Series | None:
 
 
 def holds_numeric_ids(name: str, first_values: Iterable[str]) -> bool:
+    """Whether it is named as an id, and has nothing but whole numbers and one word for missing ones."""
     if not _ID_NAME.fullmatch(plain_name(name)):
         return False
-    values = [value for value in first_values if value.strip() not in ("", *MISSING_WORDS)]
-    return bool(values) and all(_ID.fullmatch(value.strip()) for value in values)
+    words = {value for value in map(str.strip, first_values) if value and not _ID.fullmatch(value)}
+    return len(words) <= 1 and words.issubset(MISSING_WORDS)

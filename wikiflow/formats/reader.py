@@ -127,6 +127,9 @@ class Reader(ABC):
             raise UsageError(f"{self.name} has no column {name!r}. {nearest(name, self.schema)}")
         return found
 
+    def require_plain(self, column: str) -> None:  # noqa: B027
+        """Refuse a column whose text stands for nested values, where a job would take it at its word."""
+
     @classmethod
     @abstractmethod
     def source(cls, readers: Sequence[Self], select: Mapping[str, Select]) -> Source:

@@ -26,6 +26,7 @@ _LINK_REST = r"(?:[^\[\]]|\[\[[^\[\]]*\]\]|\[[^\[\]]*\])*\]\]"
 _OTHER_LANGUAGE = r"\[\[(?:[a-z]{2,3}(?:-[a-z]+)*|simple):[^\[\]|]*\]\]"
 _BREAKS = rf"\[(?:{_URL}|//[^\s\]]*)|{_URL}|</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*)?/?>|__\p{{Lu}}[\p{{Lu}}_]*__"
 _JOINS = rf"\[\[(?:[^\[\]|]*\|)?|\]\]|''+|</?(?i:{_INLINE})(?:\s[^<>]*)?/?>"
+_VARIANTS = r"-\{(?:[A-Za-z;]*\|)?\s*[a-z]{2}-[A-Za-z-]+\s*:([^;{}]*)[^{}]*\}-"  # of a word, by script
 _ENTITY = r"&#?[a-zA-Z0-9]{1,32};"
 
 
@@ -38,7 +39,7 @@ def prose(texts: pl.Series, namespaces: Iterable[str] = ()) -> pl.Series:
     not_shown = (
         rf"\[\[ *(?i:(?:{names}) *:|[^\[\]|:]+:[^\[\]|]+\.(?:{_MEDIA}) *\|){_LINK_REST}|{_OTHER_LANGUAGE}"
     )
-    texts = texts.str.replace_all(_COMMENT, "")
+    texts = texts.str.replace_all(f"{_COMMENT}|\N{SOFT HYPHEN}", "").str.replace_all(_VARIANTS, "${1}")
     for pattern in (_QUOTED_MARKUP, *_ELEMENTS):
         texts = texts.str.replace_all(pattern, " ")
     texts = _without_nested(_without_nested(texts, _INNERMOST_TEMPLATE, "{{"), _INNERMOST_TABLE, "{|")

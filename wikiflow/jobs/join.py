@@ -62,8 +62,8 @@ def _side(inputs: Inputs, keys: Sequence[str], times: set[str]) -> Source:
 
 def _spelled_apart(*sides: Sequence[Column]) -> bool:
     """Sides that each have one type of number meet by value."""
-    types = [{reader.schema[name] for reader, name in side} for side in sides]
-    by_value = all(len(own) == 1 and own.pop().is_numeric() for own in types)
+    types = [list({reader.schema[name] for reader, name in side}) for side in sides]
+    by_value = all(len(own) == 1 and (own[0].is_integer() or own[0].is_float()) for own in types)
     return not by_value and spelled_both_ways([column for side in sides for column in side])
 
 

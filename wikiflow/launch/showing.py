@@ -16,6 +16,7 @@ from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import HEAD_BYTES, ReadOptions, Select, is_parquet
 from wikiflow.formats.records.sources import pair_source
 from wikiflow.formats.records.typed_files import holds_pairs
+from wikiflow.formats.tables.partitions import partitions_above
 from wikiflow.formats.tables.recognise import recorded_schema
 from wikiflow.launch import checks
 from wikiflow.launch.settings import RunOptions
@@ -49,7 +50,8 @@ def _kind(content: Content) -> str:
     if holds_pairs(content, head):
         return "pairs"
     named = _TABLES.intersection(PurePath(content.name.lower()).suffixes[-2:])
-    return "table" if is_parquet(head) or (named and head) else "text"
+    is_part = partitions_above(content.file.name) and _header(content) and not recorded_schema(content)
+    return "table" if is_parquet(head) or (named and head) or is_part else "text"
 
 
 def _print_tables(

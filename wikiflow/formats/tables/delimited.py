@@ -77,9 +77,11 @@ class DelimitedParser:
         return make_batch({field.name: self._column(records, field) for field in self.fields}, records.where)
 
     def _column(self, records: Records, field: Field) -> pl.Series | TimeColumn:
+        layout = self.layout
+        if field.time and layout.dialect.from_r and b"+" in records.text.data:
+            return dialects.read_cells(records, field.place, layout.dialect), field.time
         if field.time:
             return records.cells(field.place)[0], field.time
-        layout = self.layout
         texts = dialects.read_cells(records, field.place, layout.dialect, layout.exact, field.numeric_ids)
         return texts.str.strip_chars(" ").replace("", None) if layout.padded else texts
 

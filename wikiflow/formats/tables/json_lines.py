@@ -65,6 +65,8 @@ class JsonParser:
         if self.all_keys and data:
             self._check_keys(data, records)
         columns = {field: frame[self.keys[field.place]] for field in self.fields}
+        if b"\\" in data:
+            columns = {field: _with_escapes(texts, records) for field, texts in columns.items()}
         return make_batch(
             {
                 one.name: (texts, one.time) if one.time else self._cells(texts)
@@ -97,6 +99,20 @@ class JsonParser:
             )
 
 
+def _with_escapes(texts: pl.Series, records: Records) -> pl.Series:
+    """Polars leaves the backslashes and control characters within a nested value unescaped."""
+    rows = (texts.str.starts_with("{") | texts.str.starts_with("[")).arg_true().to_numpy().astype(np.int64)
+    lines = records.whole(rows)
+    escaped = ((row, line) for place, row in enumerate(rows) if b"\\" in (line := lines.item(place)))
+    values = ((row, (_object(line) or {}).get(texts.name)) for row, line in escaped)
+    nested = {row: _as_json(value) for row, value in values if isinstance(value, list | dict)}
+    return texts.clone().scatter(list(nested), list(nested.values())) if nested else texts
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+
+
 def _why_no_object(line: bytes) -> str:
     problem = f"{line[:60].decode(errors='replace')!r} is not a whole JSON object"
     may_be_deep = line.count(b"[") + line.count(b"{") > SURE_NESTING
@@ -110,8 +126,7 @@ def _mended(records: Records) -> bytes:
     objects = [_object(lines.item(row)) for row in range(len(lines))]
     bad = np.flatnonzero([value is None for value in objects])
     records.reject(bad, lambda row: _why_no_object(lines.item(row)))
-    strict = (json.dumps(value, ensure_ascii=False) for value in objects if value is not None)
-    return "\n".join(strict).encode(errors="replace")
+    return "\n".join(_as_json(value) for value in objects if value is not None).encode()
 
 
 class JsonLinesReader(TextTable):
@@ -133,6 +148,13 @@ class JsonLinesReader(TextTable):
     def parser(self, fields: tuple[Field, ...], peeking: bool = False) -> JsonParser:
         whole = {field.place for field in fields if not field.time} == set(range(len(self._keys)))
         return JsonParser(fields, self._keys, whole and not (self._named or peeking), self._exact)
+
+    def require_plain(self, column: str) -> None:
+        if any(isinstance(value.get(column), list | dict) for value in self._first):
+            raise InputError(
+                f"{self.name}: {column!r} holds objects or lists, not plain values. Bring the part that you "
+                f"need to the top first, as in jq -c '.{column} = .{column}.name'."
+            )
 
     def first_values(self, place: int) -> Iterator[str]:
         return (str(value.get(self._keys[place])) for value in self._first)

@@ -75,8 +75,17 @@ def _no_rows(parquet: Any) -> Any:
 
 def _frame(rows: Any) -> pl.DataFrame:
     rows.validate(full=True)  # Polars trusts that text is UTF-8
+    uuids = [getattr(column.type, "extension_name", "") == "arrow.uuid" for column in rows.schema]
     frame = to_frame(rows.__arrow_c_array__())
-    return pl.DataFrame([column.cast(_usual_type(column.dtype)) for column in frame.iter_columns()])
+    columns = zip(frame, uuids, strict=True)
+    return pl.DataFrame(
+        [_uuids(one) if is_uuid else one.cast(_usual_type(one.dtype)) for one, is_uuid in columns]
+    )
+
+
+def _uuids(column: pl.Series) -> pl.Series:
+    digits = column.to_physical().cast(pl.Binary).bin.encode("hex")
+    return digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,31 @@ import polars as pl
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.source import Concatenation, Converted, Source
+from wikiflow.formats.missing import MISSING_WORDS, holds_numeric_ids
 from wikiflow.formats.reader import Reader, Select
 
 _FOLDER = re.compile(r"([A-Za-z_]\w*)=(.*)")
-_NO_VALUE = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
+_NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
+
+
+def partitions_above(path: str) -> dict[str, str | None]:
+    """The name and value of each such folder directly above a file."""
+    folders = list(takewhile(bool, map(_FOLDER.fullmatch, reversed(path.split("/")[:-1]))))
+    return {folder[1]: _value(folder[1], folder[2]) for folder in reversed(folders) if folder}
+
+
+def _value(name: str, text: str) -> str | None:
+    missing = text in _NO_VALUE or (text in MISSING_WORDS and holds_numeric_ids(name, [text]))
+    return None if missing else unquote(text)
 
 
 def with_partitions(reader: Reader, path: str) -> Reader:
-    """The table with a column for each such folder directly above it."""
-    folders = list(takewhile(bool, map(_FOLDER.fullmatch, reversed(path.split("/")[:-1]))))
-    values = {
-        folder[1]: None if folder[2] in _NO_VALUE else unquote(folder[2])
-        for folder in reversed(folders)
-        if folder and reader.schema and not reader.find_column(folder[1])
-    }
-    return Partition(reader, values) if values else reader
+    values = {name: value for name, value in partitions_above(path).items() if not reader.find_column(name)}
+    return Partition(reader, values) if values and reader.schema else reader
+
+
+def without_partitions(reader: Reader) -> Reader:
+    return reader.table if isinstance(reader, Partition) else reader
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,9 @@ class Partition(Reader):
     @cached_property
     def schema(self) -> Mapping[str, pl.DataType]:  # type: ignore[override]
         return {**self.table.schema, **dict.fromkeys(self.values, pl.String())}
+
+    def find_column(self, *names: str) -> str | None:
+        return self.table.find_column(*names) or super().find_column(*names)
 
     @classmethod
     def source(cls, readers: Sequence[Self], select: Mapping[str, Select]) -> Source:

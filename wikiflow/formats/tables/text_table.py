@@ -59,6 +59,8 @@ class TextTable(Reader):
         places = {column: place for place, column in enumerate(self.schema)}
         for name, selected in select.items():
             place = places[selected.column]
+            if selected.is_key:
+                self.require_plain(selected.column)
             if selected.as_time:
                 where = f"{self.name}, column {selected.column!r}"
                 style = choose_style(where, self.first_values(place), self.peek(place), self._options)

@@ -73,6 +73,7 @@ def _rows(tables: Sequence[Reader], options: DocumentOptions) -> Step:
     def select(reader: Reader) -> dict[str, Select]:
         wanted = {"doc": options.doc or "doc", "text": options.text or "text"}
         try:
+            reader.require_plain(reader.column(wanted["text"]))
             return {role: Select(reader.column(name)) for role, name in wanted.items()}
         except UsageError as error:
             raise UsageError(f"{error} Name the columns with --doc and --text.") from None

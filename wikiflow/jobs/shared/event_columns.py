@@ -12,6 +12,7 @@ from wikiflow.core.source import Source
 from wikiflow.formats.ids import Column, as_whole_numbers, spelled_both_ways
 from wikiflow.formats.inputs import columns_as_text, source_of
 from wikiflow.formats.reader import Reader, Select
+from wikiflow.formats.tables.partitions import without_partitions
 
 # None of these is likelier than another: `date` may be just the day of `ts`, and `time` a duration.
 _VAGUE_TIMES = ("datetime", "time", "date", "ts", "created_at")
@@ -82,7 +83,7 @@ class EventColumns:
                     f"{reader.name} has no {role} column {needed_for}. It has: {', '.join(reader.schema)}."
                 )
             if role == "timestamp":
-                _require_one_time(reader)
+                _require_one_time(without_partitions(reader))
         name = next(filter(self.readers[0].find_column, names), role) if keep_name else role
         self.wanted.setdefault(name, names)
         if role != "sha1":
@@ -100,13 +101,11 @@ class EventColumns:
     def source(self) -> Source:
         mixed = [name for name in sorted(self.ids) if spelled_both_ways(self._columns(name))]
         source = source_of(self.readers, self._select)
-        return as_whole_numbers(columns_as_text(source, self._unfit(source)), mixed)
-
-    def _unfit(self, source: Source) -> list[str]:
-        """Databases export ids as decimals, and MediaWiki's text as bytes."""
-        schema = source.known_schema or {}
-        decimals = [name for name in sorted(self.ids) if schema.get(name) == pl.Decimal]
-        return decimals + [name for name in sorted(self._roles) if schema.get(name) == pl.Binary]
+        # Databases export MediaWiki's text as bytes.
+        in_bytes = [
+            name for name in sorted(self._roles) if (source.known_schema or {}).get(name) == pl.Binary
+        ]
+        return as_whole_numbers(columns_as_text(source, in_bytes), mixed)
 
     def _columns(self, name: str) -> list[Column]:
         found = ((reader, reader.find_column(*self.wanted[name])) for reader in self.readers)
