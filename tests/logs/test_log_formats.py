@@ -1,19 +1,24 @@
 """Each server's format gives the true client and time, and an unknown one a message."""
 
+import itertools
 import json
 from datetime import UTC, datetime
 
 import pytest
 from log_support import STAMP, count_ips, inputs_of, line, read_log, write_log
-from support import real_file
+from support import counters, real_file, wikiflow
 
+from wikiflow.core.arrow import to_frame
 from wikiflow.core.errors import InputError, UsageError
+from wikiflow.formats.logs.known import best_fit
+from wikiflow.formats.reader import ReadOptions
 
 MOMENT = datetime(2025, 10, 10, 13, 55, 36, tzinfo=UTC)
 ISO, UNIX = "2025-10-10T13:55:36", int(MOMENT.timestamp())
 HAPROXY = "[10/Oct/2025:13:55:36.000] web~ app/s1 10/0/30/69/109 200 2750 "
 HAPROXY += '- - ---- 1/1/1/1/0 0/0 {a b} "GET / HTTP/1.1"'
 BALANCER = '10.0.0.1:80 0.000 0.001 0.000 200 200 34 366 "GET / HTTP/1.1" "curl" - -'
+DOCKER = "2025-10-10T11:55:36.123456789Z "
 W3C = "#Software: IIS\r\n#Fields: date time s-ip cs-method cs-uri-stem c-ip sc-status\r\n"
 
 
@@ -41,6 +46,15 @@ FORMATS = {
     "list, then peer": line("6.6.6.6, 7.7.7.7 1.2.3.4"),
     "dual stack": line("::ffff:1.2.3.4"),
     "docker compose": "web-1  | " + line("1.2.3.4"),
+    "docker logs -t": DOCKER + line("1.2.3.4"),
+    "docker compose logs -t": f"web-1  | {DOCKER}" + line("1.2.3.4"),
+    "CRI": f"{DOCKER}stdout F " + line("1.2.3.4"),
+    "CRI, vhost": f"{DOCKER}stdout F site.example:443 " + line("1.2.3.4"),
+    "CRI, HAProxy": f"{DOCKER}stdout F 1.2.3.4:33317 {HAPROXY}\n",
+    "CRI, Caddy": f"{DOCKER}stderr F " + caddy(remote_ip="1.2.3.4"),
+    "kubectl logs --prefix": "[pod/web-5d8/nginx] " + line("1.2.3.4"),
+    "kubectl logs --prefix --timestamps": f"[pod/web-5d8/nginx] {DOCKER}" + line("1.2.3.4"),
+    "journalctl -o short-iso": "2025-10-10T11:55:36+0000 host nginx[7]: " + line("1.2.3.4"),
     "syslog": "Oct 10 13:55:36 host nginx: " + line("1.2.3.4"),
     "OpenLiteSpeed": '"' + line("1.2.3.4").replace("\n", '"\n'),
     "byte order mark and CRLF": "\ufeff" + line("1.2.3.4").replace("\n", "\r\n"),
@@ -141,6 +155,35 @@ def test_a_wrong_format_option_is_refused(tmp_path, format, message):
 def test_an_unknown_log_is_never_guessed(tmp_path, text):
     with pytest.raises(InputError, match=r"(?s)not an access log.*access.log, line 1: .*--format"):
         count_ips(write_log(tmp_path, text * 2))
+
+
+@pytest.mark.parametrize("client", ["1.2.3.4", "visitor.example"])
+def test_no_word_before_a_line_is_taken_for_its_client(client):
+    words = [DOCKER, "2025-10-10 11:55:36 ", "INFO ", "[info] ", "web-5d8 ", "web:80 ", "app: ", "7 ", "| "]
+    for prefix in itertools.chain.from_iterable(itertools.product(words, repeat=n) for n in (1, 2, 3)):
+        text = ("".join(prefix) + line(client)).encode()
+        if fit := best_fit(text, ReadOptions()):
+            assert to_frame(fit.layout.scan(text, ["ip"])[0]).rows() == [(client,)], prefix
+
+
+def test_a_containers_own_lines_are_no_bad_records(tmp_path):
+    own = ["/docker-entrypoint.sh: ready\n", "2025/10/10 11:55:36 [notice] 1#1: start\n", "\n"]
+    path = write_log(tmp_path, "".join(f"{DOCKER}stdout F {text}" for text in [*own * 20, line("1.2.3.4")]))
+    done = wikiflow("run", "ipcount", path)
+    assert done.stdout == "ip\tcount\n1.2.3.4\t1\n"
+    assert [counters(done)[f"skipped: {kind}"] for kind in ("notices", "blank lines")] == [40, 20]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (json.dumps({"log": line("1.2.3.4"), "time": DOCKER.strip()}, separators=(",", ":")) + "\n", "jq -j"),
+        (line("-") + line("unix:"), "No line of the input has a client"),
+    ],
+)
+def test_a_log_that_gives_no_client_fails(tmp_path, text, message):
+    done = wikiflow("run", "ipcount", write_log(tmp_path, text), "-o", tmp_path / "out.tsv", status=1)
+    assert message in done.stderr and not (tmp_path / "out.tsv").exists()
 
 
 def test_lines_that_do_not_fit_the_named_format_are_shown(tmp_path):

@@ -14,12 +14,13 @@ from wikiflow.formats.logs.templates import VARIABLES, from_format_string, from_
 from wikiflow.formats.reader import ReadOptions
 
 SYSLOG_PREFIX = r"(?:<\d+>)?(?:[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+) (?:\S+ )?[^\s:]+: "
-COMPOSE_PREFIX = r"[\w.-]+ +\| "
+_STAMP = r"\d{4}-\d\d-\d\dT\S+ "
 
 
 class Template(NamedTuple):
     text: str
     sign: str = ""  # where another reading fits too, a pattern that some line must start with
+    loose: bool = False  # it reads almost any words after a time, so even --format needs the sign
 
 
 _COMBINED = (
@@ -29,6 +30,7 @@ _BALANCER = (
     "$time_iso8601 $balancer $remote_addr:$remote_port $backend $seconds $seconds $seconds $status "
     '$backend_status $received $bytes_sent "$request" "$http_user_agent"'
 )
+_BALANCER_SIGN = rf"{_STAMP}\S+ \S+:\d+ \S+ -?\d+(?:\.\d+)? "
 _QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _ADDRESS = r"\[?(?:\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:)"
 _LIST_FIRST = r'(?:- |"[^" ]+" |[^ ,]+,)'
@@ -41,17 +43,28 @@ _TEMPLATES = {
     "forwarded": Template(f"$http_x_forwarded_for {_COMBINED}", _LIST_FIRST),
     "vhost_combined": Template(f"$host $remote_addr {_COMBINED}", r"(?:[\w.*-]+:\d+|[\w.*-]*[a-zA-Z_]) "),
     "forwarded_peer": Template(f"$http_x_forwarded_for $remote_addr {_COMBINED}", _LIST_FIRST),
-    "alb": Template(f"$type {_BALANCER}"),
-    "elb": Template(_BALANCER),
+    "alb": Template(f"$type {_BALANCER}", rf"\S+ {_BALANCER_SIGN}", loose=True),
+    "elb": Template(_BALANCER, _BALANCER_SIGN, loose=True),
     "haproxy": Template(
         "$remote_addr:$remote_port [$time_local] $frontend $word/$word $timer/$timers $status $bytes_sent "
         '$phrase "$request"'
     ),
 }
+_CONTAINER_NAMES = [
+    Template("$phrase| ", r"[\w.-]+ +\| "),  # docker compose logs
+    Template("$word ", r"\[pod/\S+\] "),  # kubectl logs --prefix
+]
+_CONTAINER_PREFIXES = [
+    Template("$word $word $word ", rf"{_STAMP}std(?:out|err) [FP] "),  # Kubernetes' CRI files
+    Template("$word ", _STAMP),  # --timestamps
+    *(Template(f"{name.text}$word ", name.sign + _STAMP) for name in _CONTAINER_NAMES),
+    *_CONTAINER_NAMES,
+]
+CONTAINER_PREFIX = f"(?:{'|'.join(prefix.sign for prefix in _CONTAINER_PREFIXES)})"
 _PREFIXES = [
     Template(""),
     Template("$phrase: ", SYSLOG_PREFIX),
-    Template("$phrase| ", COMPOSE_PREFIX),
+    *_CONTAINER_PREFIXES,
     Template('"', '"'),  # OpenLiteSpeed quotes the whole line
 ]
 
@@ -133,11 +146,16 @@ def best_fit(sample: bytes | bytearray, options: ReadOptions) -> Fit | None:
     for layout, sign in _candidates(sample, options.format, bool(options.trusted_proxy)):
         totals = layout.scan(sample)[2]
         fit = Fit(layout, totals.requests + totals.no_client, totals.rejected)
-        if fit.read > (best.read if best else 0) and re.search(f"(?m)^{sign}".encode(), sample):
+        if fit.read > (best.read if best else 0) and _shows(sample, sign):
             best = fit
             if fit.read > fit.rejected:
                 break
     return best
+
+
+def _shows(sample: bytes | bytearray, sign: str) -> bool:
+    """Whether a line starts so. A search for a newline is far faster than one for `^`."""
+    return not sign or bool(re.match(sign.encode(), sample) or re.search(f"\n{sign}".encode(), sample))
 
 
 def is_first_choice(layout: Layout, data: bytes | bytearray, options: ReadOptions) -> bool:
@@ -168,9 +186,10 @@ def _candidates(sample: bytes | bytearray, format: str | None, proxied: bool) ->
     # Two layouts differ from "combined" only in what they offer to --trusted-proxy.
     forwarding = ["nginx", "forwarded"]
     usual = [*(forwarding if proxied else []), *(key for key in _TEMPLATES if key not in forwarding)]
-    for prefix in _PREFIXES:
+    for prefix in (prefix for prefix in _PREFIXES if _shows(sample, prefix.sign)):
         for key in [name] if name in _TEMPLATES else [] if name else usual:
-            yield _template_layout(key, prefix.text), prefix.sign + ("" if name else _TEMPLATES[key].sign)
+            sign = _TEMPLATES[key].sign if _TEMPLATES[key].loose or not name else ""
+            yield _template_layout(key, prefix.text), prefix.sign + sign
 
 
 _custom_layout = cache(from_format_string)

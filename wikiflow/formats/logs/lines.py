@@ -16,7 +16,7 @@ from wikiflow.core.counters import (
     total,
 )
 from wikiflow.core.errors import InputError
-from wikiflow.formats.logs.known import COMPOSE_PREFIX, SYSLOG_PREFIX
+from wikiflow.formats.logs.known import CONTAINER_PREFIX, SYSLOG_PREFIX
 from wikiflow.formats.logs.layout import Layout, Totals
 from wikiflow.formats.reader import FRACTIONAL_TIMES
 
@@ -46,8 +46,9 @@ _NOTICE_STARTS = [
     r'time="[^"]+" level=|\d{4}-\d\d-\d\dT\S+ (?:DBG|INF|WRN|ERR) ',  # Traefik
     r"/docker-entrypoint|[\w-]+\.sh: |Attaching to ",
 ]
-_NOTICE = rf"^(?:{COMPOSE_PREFIX}|{SYSLOG_PREFIX})?(?:{'|'.join(_NOTICE_STARTS)})"
-_MESSAGE = rf'^{SYSLOG_PREFIX}[A-Za-z\[]|^(?:{COMPOSE_PREFIX})?\{{.*"(?:msg|message)" ?:.*\}}$'
+_NOTICE = rf"^(?:{CONTAINER_PREFIX}|{SYSLOG_PREFIX})?(?:{'|'.join(_NOTICE_STARTS)})"
+_MESSAGE = rf'^{SYSLOG_PREFIX}[A-Za-z\[]|^{CONTAINER_PREFIX}?\{{.*"(?:msg|message)" ?:.*\}}$'
+_DOCKER_JSON = '{"log":"'
 _REQUEST = r'\[\d+/\w+/\d+:|: Connect from |http\.log\.access|"(?:ClientAddr|remote_addr)"'
 
 
@@ -56,6 +57,8 @@ def _kind() -> pl.Expr:
     return (
         pl.when(text.contains(_HEADER))
         .then(pl.lit(HEADERS))
+        .when(text.contains(rf"^{CONTAINER_PREFIX}\s*$"))
+        .then(pl.lit(BLANK))
         .when(text.contains(_NOTICE) | text.contains(_MESSAGE) & ~text.contains(_REQUEST))
         .then(pl.lit(NOTICES))
         .when(pl.col("finished") == 0)
@@ -115,6 +118,8 @@ class Lines:
         expected = f"the format {self.layout.name}" if self.layout.name else "a format that wikiflow knows"
         problem = f"{self.file_name} is not an access log in {expected}. No line of it could be read:"
         advice = "Give the server's own format string, as in --format '%v %h %l %u %t \"%r\"'."
+        if malformed["text"][0].startswith(_DOCKER_JSON):
+            advice = "It is Docker's json-file log. Unwrap its lines with `docker logs` or `jq -j .log`."
         shown = (f"{place}: {text}" for place, text in self._shown(malformed))
         return InputError("\n".join([problem, *shown, advice]))
 
@@ -140,10 +145,24 @@ def _count(totals: Totals) -> None:
     )
 
 
+def _all_skipped() -> bool:
+    skipped = (BLANK, HEADERS, NOTICES, UNFINISHED, NO_CLIENT, BAD_RECORDS)
+    return total(RECORDS_READ) == sum(map(total, skipped))
+
+
+def require_clients() -> None:
+    """Call this once all lines are read. It passes any run that read no log."""
+    if (no_client := total(NO_CLIENT)) and _all_skipped():
+        raise InputError(
+            f"No line of the input has a client ({no_client:,} have -, unknown or a Unix socket in its "
+            "place). Behind a proxy, give --trusted-proxy. Otherwise give the format string with --format."
+        )
+
+
 def require_requests() -> None:
     """Call this once all lines are read. Logs that hold nothing but blanks and headers are merely empty."""
-    unread = sum(map(total, (NOTICES, UNFINISHED, BAD_RECORDS)))
-    if unread and total(RECORDS_READ) == unread + total(BLANK) + total(HEADERS):
+    require_clients()
+    if (unread := sum(map(total, (NOTICES, UNFINISHED, BAD_RECORDS)))) and _all_skipped():
         raise InputError(
             f"No line of the input is a request ({unread:,} are notices, unfinished or malformed). "
             "Is it an access log? If so, give the server's format string with --format."
