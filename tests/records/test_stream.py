@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -206,3 +207,18 @@ def test_a_mapper_may_stop_reading():
 def test_a_spec_that_hadoop_would_ignore_is_refused():
     assert "-rn is not" in wikiflow("stream", "-", "--sort-by=-rn", status=2).stderr
     assert "--key-fields 2" in wikiflow("stream", "-", "--sort-by=-k2,2", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["pairs.tb", "pairs.seq"])
+def test_a_file_of_pairs_keeps_its_keys(tmp_path, name):
+    (tmp_path / "in.txt").write_text("a b b\n")
+    wikiflow("run", ROOT / "examples/wordcount.py", tmp_path / "in.txt", "-o", tmp_path / name)
+    assert wikiflow("stream", tmp_path / name, "--mapper", "cat").stdout == "a\t1\nb\t2\n"
+
+
+def test_a_command_reads_a_tables_rows_as_fields(tmp_path):
+    path, program = tmp_path / "rows.parquet", tmp_path / "program.py"
+    pl.DataFrame({"ip": ["a", None], "count": [1, 2], "bot": [True, False]}).write_parquet(path)
+    program.write_text("import wikiflow\nif __name__ == '__main__': wikiflow.run('cut -f1-')\n")
+    assert wikiflow("stream", path, "--mapper", "cat").stdout == "a\t1\ttrue\n\t2\tfalse\n"
+    assert wikiflow("run", program, path).stdout == "a\t1\ttrue\n\t2\tfalse\n"

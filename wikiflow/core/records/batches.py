@@ -63,7 +63,7 @@ class Pairs(ABC):
         return self.path
 
     def as_lines(self) -> bytes | None:
-        """Its values as one text, where they are lines that are at hand as that."""
+        """What a command reads of a batch whose keys mean nothing: its lines, or its rows as TSV."""
         return None
 
     def __iter__(self) -> Iterator[Pair]:

@@ -8,11 +8,12 @@ from typing import Any
 from wikiflow.core._fastgroup import sort_rows
 from wikiflow.core.records import tasks
 from wikiflow.core.records._groups import joined_values
-from wikiflow.core.records.batches import FramePairs, Pairs, PrintedLines
+from wikiflow.core.records.batches import Pairs, PrintedLines
 from wikiflow.core.records.collecting import Emit
 from wikiflow.core.records.context import set_parameters
+from wikiflow.core.records.frames import to_lines
 from wikiflow.core.records.keyfields import KeyFields
-from wikiflow.core.records.shell import in_blocks, piped_through, value_lines, with_line_feeds
+from wikiflow.core.records.shell import in_blocks, piped_through, with_line_feeds
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.shuffle import Rows, sorting_bytes
 
@@ -69,10 +70,10 @@ def _reduce(
         _emit_all(_through(step.reducer, map(joined_values, blocks)), emit)
 
 
-def _text_of(batch: Any) -> Iterable[bytes]:
-    pairs = batch if isinstance(batch, Pairs) else FramePairs(batch)
+def _text_of(pairs: Pairs) -> Iterable[bytes]:
+    """As in Hadoop, a file of pairs keeps its keys."""
     text = pairs.as_lines()
-    return in_blocks(pairs, value_lines) if text is None else [text]
+    return in_blocks(pairs, to_lines) if text is None else [text]
 
 
 def _through(command: str, blocks: Iterable[bytes]) -> Iterator[bytes]:

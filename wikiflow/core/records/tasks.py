@@ -119,6 +119,12 @@ class _Records:
             batch.reader = self._step.reader
         set_parameters(file_parameters(batch.path))
         pairs: Iterable[Pair] = batch if self._parse is None else self._parsed(batch, self._parse)
+        if (
+            isinstance(self._step.mapper, str)
+            and isinstance(batch, FramePairs)
+            and (rows := batch.as_lines())
+        ):
+            pairs = ((None, row) for row in rows.splitlines())  # a command reads fields, not dicts
         if self._step.has("addpath"):
             pairs = (((batch.path, key), value) for key, value in pairs)
         return ((JoinKey(key), value) for key, value in pairs) if self._step.has("joinkeys") else pairs

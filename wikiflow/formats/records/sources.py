@@ -1,6 +1,7 @@
 """A job's inputs as pairs: lines, rows, revisions, pages, typed bytes, or whole files for a reader."""
 
 import codecs
+import io
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -105,9 +106,18 @@ class _Rows(Source):
             yield Chunk(partial(_row_pairs, chunk.parse, self.path, self.key_column), chunk.stored_bytes)
 
 
+class _RowPairs(FramePairs):
+    def as_lines(self) -> bytes:
+        from wikiflow.formats.outputs import open_writer  # tasks that read lines needn't load the writers
+
+        with open_writer(text := io.BytesIO(), "", header=False) as sink:
+            sink.write(sink.encode(self.frame))
+        return text.getvalue()
+
+
 def _row_pairs(parse: Callable[[], Any], path: str, key_column: str | None) -> FramePairs:
     of_text = isinstance(parse, partial) and parse.args and isinstance(parse.args[0], Text)
-    return FramePairs(parse(), path, key_column, partial(_line_of_row, parse) if of_text else None)
+    return _RowPairs(parse(), path, key_column, partial(_line_of_row, parse) if of_text else None)
 
 
 def _line_of_row(parse: Any, index: int) -> str:
