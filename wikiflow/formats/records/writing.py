@@ -49,12 +49,23 @@ def _encoding(encode: Callable[[TypedPairs], bytes]) -> Writer:
     return lambda stream, header: nullcontext(SinkOf(encode, stream.write))
 
 
+def _format_asked(step: RecordStep) -> str:
+    return (step.option("outputformat") or "").lower()
+
+
+def writes_pair_text(step: RecordStep, name: str) -> bool:
+    """Whether its output is `key<TAB>value` lines with no header."""
+    asked = _format_asked(step)
+    is_text = asked == "text" if asked else output_format(name)[0] == DEFAULT_FORMAT
+    return is_text and step.writer is None and not step.columns
+
+
 @contextmanager
 def open_pair_writer(
     stream: BinaryIO, name: str, step: RecordStep, header: bool = True, workers: int | None = None
 ) -> Iterator[Sink]:
     """Like `open_writer`, for the batches of `step.batch_of`."""
-    asked = (step.option("outputformat") or "").lower()
+    asked = _format_asked(step)
     if asked and asked not in (known := [*_EXTENSIONS, *_ENCODERS]) and not step.java_classes:
         raise UsageError(f"There is no output format {asked!r}. {nearest(asked, known)}")
     extension, compression = output_format(name)

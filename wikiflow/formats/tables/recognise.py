@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from wikiflow.core.errors import InputError, UsageError
 from wikiflow.formats.compression import Content
 from wikiflow.formats.reader import HEAD_BYTES, Reader, ReadOptions, is_parquet, plain_name
+from wikiflow.formats.records.text_table import PairTextReader
 from wikiflow.formats.tables import dialects
 from wikiflow.formats.tables.delimited import DelimitedReader, Layout
 from wikiflow.formats.tables.empty import EmptyReader
@@ -45,7 +48,10 @@ def recognise_table(content: Content, head: bytes, options: ReadOptions) -> Read
     names, recorded = _named_columns(options), recorded_schema(content)
     if not head.removeprefix(codecs.BOM_UTF8).strip() and not (names or recorded):
         return EmptyReader(replace(lines, encoding=lines.encoding or "utf-8-sig"), content.name)
-    if FIRST_OBJECT.match(head):
+    is_json = FIRST_OBJECT.match(head)
+    if _is_pair_text(content) and (not is_json or b"\t" in head):
+        return PairTextReader(lines, head, options, names)
+    if is_json:
         return JsonLinesReader(lines, head, options, names or list(recorded or ()), exact=bool(recorded))
     if (
         recorded
@@ -66,7 +72,7 @@ def recognise_like(earlier: Reader, content: Content, head: bytes, options: Read
     ):
         return None
     layout, header = earlier.layout, earlier.preamble
-    if not header.strip() or not head.startswith(header) or recorded_schema(content):
+    if not header.strip() or not head.startswith(header) or _record_of(content) or _is_pair_text(content):
         return None
     lines, head = _first_lines(content, head, None)
     if not (options.dialect or layout.other_widths):
@@ -87,6 +93,25 @@ def recorded_types(content: Content) -> Mapping[str, str] | None:
     """The same, but a sample of a table with no record is all text, and knows no more than that table did."""
     schema, job = recorded_schema(content), (_record_of(content) or {}).get("job")
     return None if schema and job == "sample" and set(schema.values()) == {"String"} else schema
+
+
+def _is_pair_text(content: Content) -> bool:
+    """Whether a record job wrote it as lines, alone or as a part of a folder."""
+    path = Path(content.file.name)
+    for folder in path.absolute().parents if path.name.startswith("part-") else ():
+        if os.path.exists(beside := f"{folder}{RUN_RECORD_SUFFIX}"):
+            return _has_no_columns(_folder_record(str(folder), os.stat(beside).st_mtime_ns))
+    return _has_no_columns(_record_of(content))
+
+
+def _has_no_columns(record: dict[str, Any] | None) -> bool:
+    return record is not None and record["output"].get("schema") == {}
+
+
+@lru_cache(maxsize=1)
+def _folder_record(folder: str, modified_ns: int) -> dict[str, Any] | None:
+    """Checking it looks at every part, so it is done once for each time that the record was written."""
+    return read_record(folder)
 
 
 def _record_of(content: Content) -> dict[str, Any] | None:
