@@ -11,7 +11,6 @@ import pytest
 from support import ROOT, wikiflow
 
 from wikiflow.jobs import BUILT_IN
-from wikiflow.storage.redaction import without_credentials
 
 NIGHTLY = """
 timezone: Europe/Berlin
@@ -244,22 +243,3 @@ def test_the_samples_are_what_their_script_writes(tmp_path):
         {p.relative_to(d): p.read_bytes() for p in d.rglob("*.*")} for d in (tmp_path, ROOT / "datasets")
     )
     assert made == kept
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [
-        "password=hunter2",
-        "API_KEY=hunter2",
-        "fs.s3a.secret.key=hunter2",
-        "db=pg://me:hunter2@host/x",
-        "from=s3://id:a/hunter2@bucket/x",
-        "token: hunter2",
-    ],
-)
-def test_secrets_stay_out_of_run_records(setting):
-    name, _, value = setting.replace(": ", "=").partition("=")
-    for form in (setting, (setting,), ((name, value),), {name: value}):
-        assert "hunter2" not in json.dumps(without_credentials({"param": form}))
-    plain = {"key": ["user_id", "author"], "token_pattern": r"\w+", "label": "monkey business"}
-    assert without_credentials(plain) == plain

@@ -5,34 +5,19 @@ import os
 import re
 
 import pytest
+from cron_support import HEAD, MAPPER, RUN, fill, hits
 from support import ROOT, counters, wikiflow
 
 from wikiflow import run_job
 from wikiflow.jobs import BUILT_IN
 from wikiflow.launch.counter_names import counters_of
 
-HEAD = "import os, sys\nfrom wikiflow import *\n"
-MAPPER = "def mapper(key, line):\n    yield line, 1\n"
-RUN = "run(mapper)\n"
 STORED = """import wikiflow
 def build(flow, inputs, options):
     return flow.store(wikiflow.RecordStep(
         inputs.pairs(), mapper=lambda key, line: [(line, 1)], files=["side.txt"], columns={"a": str, "b": int}
     ))
 """
-
-
-def fill(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
-def hits(*times, day=2):
-    return "".join(
-        f'10.0.0.{n} - - [{day:02}/Mar/2026:{hour:02}:00:00 +0000] "GET / HTTP/1.1" 200 5\n'
-        for n, hour in times
-    )
 
 
 def program(text, *flags):

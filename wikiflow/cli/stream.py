@@ -1,7 +1,6 @@
 """wikiflow stream [INPUT]..."""
 
 from wikiflow.cli.job_command import command_for
-from wikiflow.launch import streaming
-from wikiflow.launch.catalog import defined_by
+from wikiflow.launch.catalog import find_job
 
-command = command_for(defined_by(vars(streaming), "stream"), "stream")
+command = command_for(find_job("stream"), "stream")

@@ -58,6 +58,8 @@ class Option:
         try:
             if self.repeatable:
                 return tuple(map(self._convert_item, given if several else [given]))
+            if several and "," in (self.metavar or ""):
+                return self._convert_item(",".join(map(str, given)))
             if several:
                 raise ValueError("expected one value")
             return None if given is None else self._convert_item(given)

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import nearest
 from wikiflow.formats.moments import parse_moment
+from wikiflow.launch.beside import named_beside_configs
 from wikiflow.launch.catalog import find_job
 from wikiflow.launch.dates import Dates
 from wikiflow.launch.recording import window_of
@@ -95,7 +96,7 @@ class Batch:
             for name, undated in self.requests.items():
                 title = f"{name} {day}" if days and len(days) > 1 else name
                 with blaming(f"{self.path}: job {title}"):
-                    request = self._with_days_in_zone(undated.on(replace(now, day=day)))
+                    request = self._with_days_in_zone(undated.on(replace(now, day=day, chosen=bool(days))))
                     request.check_options()
                     window_of(request)
                     writer = writers.setdefault(_absolute(request.output or ""), title)
@@ -177,6 +178,12 @@ def _in_order(path: Path, requests: Mapping[str, Request], writers: Mapping[str,
             for given, full in patterns.items()
             for out, writer in writers.items()
             if _reads(full, out)
+        ]
+        read += [
+            (given, writer)
+            for given in map(_absolute, named_beside_configs(request))
+            for out, writer in writers.items()
+            if writer != title and f"{given}/".startswith(f"{out}/")
         ]
         entries[title] = Entry(title, request, frozenset(w for _, w in read), frozenset(g for g, _ in read))
     try:

@@ -16,8 +16,9 @@ from wikiflow.core.records.script import Definition, Script
 from wikiflow.core.step import Flow, Node
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.jobs import BUILT_IN
+from wikiflow.launch import streaming
 from wikiflow.launch.modules import import_beside
-from wikiflow.launch.programs import ProgramOptions, build_program
+from wikiflow.launch.programs import ProgramOptions, TaskOptions, build_program
 from wikiflow.launch.settings import RunOptions
 from wikiflow.launch.starter import through_starter
 from wikiflow.runners.hadoop.options import HadoopOptions
@@ -53,6 +54,16 @@ class JobDefinition:
         return self.is_ours and not self.file and self.name in BUILT_IN
 
     @property
+    def has_tasks(self) -> bool:
+        """Whether it is a record program or `stream`, and so takes parameters and files for its tasks."""
+        return issubclass(self.options, TaskOptions)
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """The options that hold shell commands."""
+        return ("mapper", "combiner", "reducer") if self.options is streaming.Options else ()
+
+    @property
     def option_groups(self) -> dict[str, type]:
         """The dataclasses whose options this job takes, by their heading in its help."""
         shared = {"Input options": ReadOptions, "Run options": RunOptions, "Hadoop options": HadoopOptions}
@@ -69,6 +80,8 @@ def find_job(name: str, folder: Path = Path(), libraries: Sequence[str] = ()) ->
     """A built-in job, or the Python file of this name in `folder`, which may import from the `libraries`."""
     if name.lower() in BUILT_IN:
         return defined_by(vars(importlib.import_module(f"wikiflow.jobs.{name.lower()}")), name.lower())
+    if name.lower() == "stream":
+        return defined_by(vars(streaming), "stream")
     file = folder / name
     if file.suffix.lower() in (".yaml", ".yml"):
         raise UsageError(

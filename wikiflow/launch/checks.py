@@ -78,13 +78,17 @@ def check_complete(
         raise WikiflowError(
             "The inputs hold no records, so nothing was published. --allow-empty permits that."
         )
-    if not window or settings.allow_partial or empty:
+    if not window or settings.allow_partial:
+        return
+    if earlier and (not earlier["events"] or earlier["window"] != window):
+        earlier = None  # it has nothing of this window to lose
+    if empty and not earlier:
         return
     advice = "Nothing was published. If that is as it should be, give --allow-partial."
     if not events:
         bounds = " and ".join(f"{name} {moment}" for name, moment in window.items())
         raise WikiflowError(f"The window is empty: no event is {bounds}. {advice}")
-    if not earlier or not earlier["events"] or earlier["window"] != window:
+    if not earlier:
         return
     # Other filters let other events through, so then only inputs that lost something are suspect.
     alike = events["selection"] == earlier["events"].get("selection")

@@ -13,18 +13,22 @@ PLACEHOLDER = re.compile(r"\{(date|now)([+-]\d{1,4})?(?::([^{}]+))?\}")
 _DEFAULT_FORMATS = {"date": "%Y-%m-%d", "now": "%Y-%m-%dT%H:%M:%S%z"}
 _LIKE_A_DATE = re.compile(r"\{\s*(date|now|today|yesterday)[^{}]*\}?", re.IGNORECASE)
 _LIKE_A_NAME = re.compile(r"\{[^{}]*[A-Za-z][^{}]*\}?|[A-Za-z]+\}|\{\s*\}")
+_DOUBLED = re.compile(r"\{\{\s*(date|now)[^{}]*\}\}")
+_FOR_A_SHELL = re.compile(r"\$\{?[A-Za-z_]\w*\}?|\$\([^)]*\)?|`[^`]*`")
+_LIKE_STRFTIME = re.compile(r"%(?![0-9A-Fa-f]{2})-?[A-Za-z]")  # not a URL's %C3
 
 
 @dataclass(frozen=True)
 class Dates:
     day: date
     now: datetime
+    chosen: bool = False  # whether the day was asked for
 
     @classmethod
     def of(cls, day: date | None = None, zone: tzinfo = UTC) -> "Dates":
         """For this day, or else for yesterday in the zone."""
         now = datetime.now(zone)
-        return cls(day or now.date() - timedelta(days=1), now)
+        return cls(day or now.date() - timedelta(days=1), now, bool(day))
 
     def fill(self, value: Any) -> Any:
         """The value with each placeholder replaced, also within lists and mappings."""
@@ -43,13 +47,28 @@ class Dates:
 
 def check_placeholders(output: str, label: str) -> None:
     """Elsewhere a slip finds no file or is no time, and braces may be data. Here it would go unnoticed."""
+    doubled = _DOUBLED.search(output) or _DOUBLED.search(label)
     output, label = (PLACEHOLDER.sub(_unless_it_varies, text) for text in (output, label))
     new = os.path.relpath(output or ".", next(filter(os.path.isdir, Path(output).parents), "."))
-    if slip := _LIKE_A_DATE.search(output) or _LIKE_A_NAME.search(new) or _LIKE_A_DATE.search(label):
-        raise UsageError(
-            f"{slip[0]} is no date placeholder. There are {{date}}, which is yesterday, {{date+1}}, "
-            "{date-7}, {date:%Y/%m} and {now:%Y%m%d%H%M%S}."
-        )
+    if "\n" in new:
+        raise UsageError(f"The output {new!r} has a line break in its name. Write it on one line.")
+    if doubled:
+        problem = f"{doubled[0]} has double braces, where a placeholder has single ones."
+    elif slip := _FOR_A_SHELL.search(new):
+        problem = f"No shell expands {slip[0]} here. Write the path out or use ~/; dates take no $."
+    elif (
+        slip := _LIKE_A_DATE.search(output)
+        or _LIKE_A_NAME.search(new)
+        or _LIKE_A_DATE.search(label)
+        or _LIKE_STRFTIME.search(new)
+    ):
+        problem = f"{slip[0]} is no date placeholder."
+    else:
+        return
+    raise UsageError(
+        f"{problem} There are {{date}}, which is yesterday, {{date+1}}, "
+        "{date-7}, {date:%Y/%m} and {now:%Y%m%d%H%M%S}."
+    )
 
 
 def _unless_it_varies(placeholder: re.Match[str]) -> str:

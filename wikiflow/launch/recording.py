@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,9 +18,15 @@ from wikiflow.launch.meter import Meter
 from wikiflow.launch.request import Request
 from wikiflow.launch.settings import ResourceOptions
 from wikiflow.launch.side_files import SideFiles
-from wikiflow.storage.files import File, is_remote
+from wikiflow.storage.files import RUN_RECORD_SUFFIX, File, is_remote
 from wikiflow.storage.publish import Stamp, stamp_of
-from wikiflow.storage.redaction import without_credentials, without_url_credentials
+from wikiflow.storage.redaction import (
+    harmless_settings,
+    if_harmless,
+    program_only,
+    without_credentials,
+    without_url_credentials,
+)
 from wikiflow.storage.run_records import Record
 
 _NO_EFFECT_ON_ROWS = {
@@ -58,7 +65,12 @@ def fingerprint(request: Request, inputs: Inputs, side_files: SideFiles) -> str 
     if not all(file.seekable for file in inputs.files) or not (request.job.file or request.job.is_ours):
         return None
     named = side_files.without(request.output)
-    options = [*_deciding_options(request).items(), sorted(version_of(path) for path in named)]
+    options = [
+        *_deciding_options(request).items(),
+        sorted(version_of(path, request.output) for path in named),
+    ]
+    if not request.job.built_in:
+        options.append(_variables([repr(request.values), *_programs_among(named)]))
     files = [
         [(_anywhere(file.name), file.size, file.modified_ns) for file in files] for files in inputs.arguments
     ]
@@ -68,14 +80,40 @@ def fingerprint(request: Request, inputs: Inputs, side_files: SideFiles) -> str 
     return digest.hexdigest()
 
 
-def version_of(path: Path) -> str:
-    return _digest((_anywhere(path), stamp_of(path)))
+def _programs_among(paths: Iterable[Path]) -> Iterator[str]:
+    scripts = (path for path in paths if path.suffix in (".py", ".sh") and path.is_file())
+    return (path.read_text(errors="replace") for path in scripts)
 
 
-def is_current(record: Record, fingerprint: str | None) -> bool:
+def _variables(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """Those of the environment that code names as "NAME" or $NAME. Tasks can't be asked before they run."""
+    names = {name for text in texts for name in re.findall(r"""(?:["']|\$\{?)(\w\w+)""", text)}
+    return sorted(item for item in os.environ.items() if item[0] in names)
+
+
+def version_of(path: Path, output: str | None) -> str:
+    stamp = sorted(_stamps_within(path, os.path.realpath(output or ""))) if path.is_dir() else stamp_of(path)
+    return _digest((_anywhere(path), stamp))
+
+
+def _stamps_within(folder: Path, output: str) -> Iterator[tuple[str, Stamp | None]]:
+    """Less what the run itself writes there."""
+    for place, folders, names in os.walk(folder.resolve()):
+        for entries in (folders, names):
+            entries[:] = [
+                name
+                for name in entries
+                if not name.startswith((".wikiflow-", "__pycache__"))
+                and os.path.join(place, name.removesuffix(RUN_RECORD_SUFFIX)) != output
+            ]
+        paths = (Path(place, name) for name in names)
+        yield from ((str(path), stamp_of(path)) for path in paths)
+
+
+def is_current(record: Record, fingerprint: str | None, output: str | None) -> bool:
     """The files that only building the job reveals are those that the record lists."""
     return record["fingerprint"] == (fingerprint or "") and all(
-        version_of(Path(name)) == version for name, version in record.get("step_files", {}).items()
+        version_of(Path(name), output) == version for name, version in record.get("step_files", {}).items()
     )
 
 
@@ -126,6 +164,15 @@ def take_events(request: Request, tally: Tally) -> Record | None:
     return {"earliest": earliest, "latest": latest, "number": number, "selection": selection(request)}
 
 
+def _recorded(request: Request, name: str, value: Any) -> Any:
+    job = request.job
+    if not job.options.__module__.startswith("wikiflow.") and hasattr(request.options(job.options), name):
+        return if_harmless(name, value)
+    if name in ("param", "opt", "define"):
+        return harmless_settings(value)
+    return program_only(value) if value and name in job.commands else without_credentials(value)
+
+
 def describe(
     request: Request,
     inputs: Inputs,
@@ -140,7 +187,7 @@ def describe(
     return {
         "wikiflow_version": wikiflow.__version__,
         "job": request.job.name,
-        "options": without_credentials(request.option_values()),
+        "options": {name: _recorded(request, name, value) for name, value in request.option_values().items()},
         "inputs": described(inputs.files),
         "output": {"size": stamp.size, "modified_ns": stamp.modified_ns, "schema": schema},
         "rows": tally.counters[ROWS_WRITTEN],

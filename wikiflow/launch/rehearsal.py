@@ -39,5 +39,7 @@ def rehearse(request: Request, still_to_come: Collection[str]) -> None:
         if pattern not in still_to_come:
             find_files(pattern)
     if not still_to_come:
+        request = request.prepared()
+        request.check_options()
         with suppress(_WouldRun), user_code(f"The job {request.job.name}"):
             request.job.build(_IdleFlow(), find_inputs(request), request.options(request.job.options))

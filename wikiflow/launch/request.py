@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import Option, build_options, nearest
+from wikiflow.launch.beside import with_files_beside_configs
 from wikiflow.launch.catalog import JobDefinition
 from wikiflow.launch.counter_names import check_counter_name
 from wikiflow.launch.dates import Dates, check_placeholders
 from wikiflow.launch.settings import RunOptions
+from wikiflow.launch.starter import DUMBOS_OWN
 from wikiflow.runners.hadoop.properties import reducers_in
 from wikiflow.storage.files import STANDARD_STREAM, is_remote
 
@@ -32,13 +34,21 @@ class Request:
     values: Mapping[str, Any] = field(default_factory=dict)
     configs: Sequence[Path] = field(default=(), compare=False)  # the files that it was read from
     dates: Dates | None = field(default=None, compare=False)  # those that it was filled with
+    folders: Mapping[str, Path] = field(default_factory=dict, compare=False)  # of each value's config
+
+    def _settled_values(self) -> Mapping[str, Any]:
+        """Less those that a starter may yet take for its own, with a meaning of its own."""
+        if not (self.job.has_starter and self.job.prepare):
+            return self.values
+        unsettled = self.job.all_options.keys() - DUMBOS_OWN
+        return {name: value for name, value in self.values.items() if name not in unsettled}
 
     def options(self, holder: type[T]) -> T:
         defined = (
             self.job.all_options["define"].convert(self.values["define"]) if "define" in self.values else ()
         )
         implied = {"reducers": number} if (number := reducers_in(defined)) else {}
-        return build_options(holder, {**implied, **self.values})
+        return build_options(holder, {**implied, **self._settled_values()})
 
     def option_values(self) -> dict[str, Any]:
         holders: list[Any] = [self.options(group) for group in self.job.option_groups.values()]
@@ -47,7 +57,7 @@ class Request:
     def check_values(self) -> None:
         """Check each value alone, since a config may leave the rest to flags."""
         known = self.job.all_options
-        for name, value in self.values.items():
+        for name, value in self._settled_values().items():
             if name not in known:
                 raise UsageError(
                     f"{self.job.name} has no option {name!r}. {nearest(name, [*known, *_OWN_KEYS])}"
@@ -72,6 +82,8 @@ class Request:
             other.output or self.output,
             values,
             (*self.configs, *other.configs),
+            folders={name: at for name, at in self.folders.items() if name not in other.values}
+            | dict(other.folders),
         )
 
     def on(self, dates: Dates) -> "Request":
@@ -83,8 +95,8 @@ class Request:
     def prepared(self) -> "Request":
         """As its program's starter leaves it, which may add placeholders of its own."""
         if not self.job.prepare:
-            return self
-        request: Request = self.job.prepare(self)
+            return with_files_beside_configs(self)
+        request: Request = self.job.prepare(with_files_beside_configs(self))
         return request.on(self.dates) if self.dates else request
 
 
@@ -149,7 +161,11 @@ def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) ->
         if name not in _OWN_KEYS
     }
     return Request(
-        job, [_input_in(folder, path) for path in inputs], output and _path_in(folder, output), values
+        job,
+        [_input_in(folder, path) for path in inputs],
+        output and _path_in(folder, output),
+        values,
+        folders=dict.fromkeys(values, folder),
     )
 
 

@@ -25,11 +25,12 @@ class SideFiles:
     @classmethod
     def of_request(cls, request: Request) -> "SideFiles":
         values = request.option_values()
-        paths = _all_of(Path, [value for name, value in values.items() if name != "tmp_dir"])
+        paths = list(_all_of(Path, [value for name, value in values.items() if name != "tmp_dir"]))
         own = [] if request.job.built_in else list(vars(request.options(request.job.options)).values())
         texts = _all_of(str, [own, request.options(HadoopOptions).archive])
         program = [request.job.file, *imported_by(request.job.file)] if request.job.file else []
-        return cls(frozenset([*paths, *program]), _named_in(texts))
+        scripts = [str(path) for path in paths if path.suffix == ".py"]  # for what they import
+        return cls(frozenset([*paths, *program]), _named_in([*texts, *scripts]))
 
     @classmethod
     def of_steps(cls, last: Node) -> "SideFiles":

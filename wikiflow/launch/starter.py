@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -55,6 +55,25 @@ _WITHOUT_EFFECT = (
 )
 _ONLY_IF_NO = ("delinputs", "preoutputs")
 _SEEN_BY_STARTER = ("param", "file", "libegg")
+# These stay wikiflow's when a starter reads them. Any other that it reads is its own.
+DUMBOS_OWN = {
+    *(
+        "input",
+        "output",
+        "overwrite",
+        "checkoutput",
+        "hadoop",
+        "python",
+        "libjar",
+        "queue",
+        "priority",
+        "opt",
+    ),
+    *_SEEN_BY_STARTER,
+    *_RENAMED,
+    *_FOR_STEPS,
+    *_ONLY_IF_NO,
+}
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
 
 
@@ -88,6 +107,7 @@ class Program:
     ) -> None:
         self.prog, self.opts, self.started = prog, list(opts), False
         self.asked: set[str] = set()  # the options that the starter looked at, and so knows
+        self.offered: dict[str, list[str]] = {}  # options of `wikiflow run`, in case they are the starter's
         self._launch = launch
 
     def addopt(self, name: str, value: object) -> None:
@@ -98,7 +118,7 @@ class Program:
 
     def getopts(self, name: str) -> list[str]:
         self.asked.add(name)
-        return [value for own, value in self.opts if own == name]
+        return [value for own, value in self.opts if own == name] or self.offered.get(_field(name), [])
 
     def getopt(self, name: str) -> str | None:
         return next(iter(self.getopts(name)), None)
@@ -106,6 +126,7 @@ class Program:
     def delopts(self, name: str) -> list[str]:
         values = self.getopts(name)
         self.opts = [opt for opt in self.opts if opt[0] != name]
+        self.offered.pop(_field(name), None)
         return values
 
     def delopt(self, name: str) -> str | None:
@@ -113,7 +134,7 @@ class Program:
 
     def clone(self) -> "Program":
         twin = Program(self.prog, self.opts, self._launch)
-        twin.asked = self.asked
+        twin.asked, twin.offered = self.asked, dict(self.offered)
         return twin
 
     def start(self) -> int:
@@ -126,7 +147,12 @@ class Program:
         return 0
 
 
-def start(definition: Definition, opts: Opts, launch: Callable[[Program], None]) -> None:
+def start(
+    definition: Definition,
+    opts: Opts,
+    launch: Callable[[Program], None],
+    offered: Mapping[str, Any] | None = None,
+) -> None:
     """Let the variator and the starter have their say, and launch each program."""
     stdout = sys.stdout
 
@@ -135,6 +161,10 @@ def start(definition: Definition, opts: Opts, launch: Callable[[Program], None])
             launch(program)
 
     first = Program(definition.script.path if definition.script else "", opts, launch_with_stdout)
+    first.offered = {
+        name: ["yes" if item is True else str(item) for item in _listed(value) if item is not False]
+        for name, value in (offered or {}).items()
+    }
     with user_code("The starter"), redirect_stdout(sys.stderr):
         for program in definition.variator(first) if definition.variator else [first]:
             message = definition.starter and definition.starter(program)
@@ -146,9 +176,12 @@ def start(definition: Definition, opts: Opts, launch: Callable[[Program], None])
 def request_of(program: Program, base: "Request") -> "Request":
     """`base`, with the program's inputs, output and other options."""
     known = base.job.all_options
-    values: dict[str, Any] = dict(base.values)
+    taken = set(map(_field, program.asked)) - DUMBOS_OWN
+    values = {name: value for name, value in base.values.items() if name not in taken}
     inputs, output = [], None
     for given, value in program.opts:
+        if _field(given) in taken:
+            continue
         name, value = _translated(given, value)
         if name == "input":
             inputs.append(value)
@@ -175,7 +208,11 @@ def _translated(name: str, value: str) -> tuple[str, str]:
         return "define", f"mapreduce.job.priority={value}"
     if name == "checkoutput":
         return ("overwrite", "yes") if value == "no" else ("debug", "")
-    return _RENAMED.get(name, name.replace("-", "_")), value
+    return _RENAMED.get(name, _field(name)), value
+
+
+def _field(flag: str) -> str:
+    return flag.replace("-", "_")
 
 
 def _listed(value: Any) -> list[Any]:
@@ -193,8 +230,11 @@ def through_starter(definition: Definition, request: "Request") -> "Request":
     opts += [("param", "=".join(param)) for param in options.param]
     opts += [(name, str(path)) for name in ("file", "libegg") for path in getattr(options, name)]
     rest = {name: value for name, value in request.values.items() if name not in (*_SEEN_BY_STARTER, "opt")}
+    offered = {name: value for name, value in rest.items() if name not in DUMBOS_OWN}
+    if request.dates and request.dates.chosen:
+        offered["date"] = request.dates.day
     started: list[Program] = []
-    start(definition, [*opts, *options.opt], lambda program: started.append(program.clone()))
+    start(definition, [*opts, *options.opt], lambda program: started.append(program.clone()), offered)
     if len(started) != 1:
         raise UsageError(f"{request.job.name} starts {len(started)} runs. Launch it with `wikiflow start`.")
     return request_of(started[0], replace(request, values=rest))

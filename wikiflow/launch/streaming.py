@@ -71,6 +71,8 @@ def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
     step: Callable[..., RecordStep] = (
         RecordStep if is_java_class(options.mapper) else partial(StreamStep, keys=keys)
     )
+    given = {file.name for file in options.file}
+    scripts = [file for file in chain.from_iterable(map(_scripts, commands)) if file.name not in given]
     return step(
         inputs.pairs("auto"),
         mapper=options.mapper or CAT,
@@ -78,7 +80,7 @@ def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
         reducer=(options.reducer or CAT) if shuffles else None,
         reducers=options.reducers,
         params=options.parameters,
-        files=check_files([*options.file, *chain.from_iterable(map(_scripts, commands))]),
+        files=check_files([*options.file, *scripts]),
         name="stream",
     )
 

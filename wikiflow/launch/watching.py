@@ -30,7 +30,7 @@ class Watcher:
             modules = SideFiles(frozenset(loaded_modules() if self._request.job.file else ()))
             for files in (SideFiles.of_steps(node), modules):
                 for path in self._check(files).without(self._request.output):
-                    self.step_files.setdefault(str(path), version_of(path))
+                    self.step_files.setdefault(str(path), version_of(path, self._request.output))
         return node
 
     def watching(self, flow: Flow) -> Flow:

@@ -38,13 +38,22 @@ def read_yaml(path: Path) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if content.lstrip().startswith(b"```"):
             raise UsageError(f"{path} has Markdown's ``` lines round it. Delete them.") from None
-        raise UsageError(
-            f"{path}, line {line}: {error.problem}. Indent with spaces, and put quotes round a value "
-            "that starts with {, [ or *, or that holds ': ' or ends in a colon."
-        ) from None
+        raise UsageError(f"{path}, line {line}: {error.problem}. {_advice(content, line)}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     return _Builder(path).build(node, 0) if node else None
+
+
+def _advice(content: bytes, line: int) -> str:
+    text = b"".join(content.splitlines()[line - 1 : line]).decode(errors="replace")
+    if found := re.search(r"[:\[,-]\s+([%@`])", text):
+        return f"Put single quotes round a value that starts with {found[1]}."
+    if found := re.search(r"[\[,]\s*(:[^\s,\]]+|[^\s,\[\]'\"]+:(?=[,\]]))", text):
+        return f"Within [ ], a value that starts or ends with a colon needs quotes: '{found[1]}'."
+    return (
+        "Indent with spaces, and put quotes round a value "
+        "that starts with {, [ or *, or that holds ': ' or ends in a colon."
+    )
 
 
 def _check_depth(path: Path, content: bytes) -> None:
@@ -76,6 +85,8 @@ class _Builder:
                 f"{MAX_EXPANDED_BYTES >> 20} MB or {MAX_DEPTH} levels."
             )
         if isinstance(node, yaml.ScalarNode):
+            if node.style in (">", "|"):  # the line break that ends a block is not meant as part of it
+                return node.value.removesuffix("\n")
             return None if not node.style and node.value in _NULLS else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]

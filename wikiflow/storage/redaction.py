@@ -1,14 +1,22 @@
 """Keeping credentials out of run records and messages."""
 
+import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 HIDDEN = "***"
-_SECRET_WORD = (
-    r"(?:pass(?:w|ph|\b|_)|pwd|secret|token(?![_-]pattern)|credential"
-    r"|auth(?!or\b)|cookie|(?:api|access|private|[a-z][._-])key\b)"
+_SECRET_NAME = re.compile(
+    r"pass|pw|secret|token|key|cred|auth(?!or\b)|cookie|session|bearer|salt|hmac|licen[cs]e|private|dsn"
+    r"|signature|(?<![a-z])(?:pin|otp|sig|sas|psk|jwt)(?![a-z])",
+    re.IGNORECASE,
 )
-_SECRET_SETTING = re.compile(rf"({_SECRET_WORD}[\w.-]{{0,80}}\s*[=: ]\s*).+", re.IGNORECASE | re.DOTALL)
+_NAME = re.compile(r"[\w.-]{0,80}")
+_HARMLESS = re.compile(
+    r"[-+]?\d{1,10}(?:\.\d{1,10})?"
+    r"|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,21})?"
+    r"|[A-Za-z]?[a-z_-]{0,11}|[A-Z_]{1,12}"
+)
 # A secret may hold a slash, so `key:sec/ret@bucket` counts, while `host:8020/a@b` is a path.
 _USER_INFO = re.compile(r"(?<=://)(?:[^/\s]*|[^/:\s]*:(?!\d+/)\S*)@")
 _SIGNATURE = re.compile(
@@ -16,19 +24,34 @@ _SIGNATURE = re.compile(
 )
 
 
-def without_credentials(value: Any, name: str = "") -> Any:
-    """A value fit for JSON, less URLs' users and signatures, and settings whose names suggest a secret."""
-    if re.search(_SECRET_WORD, name, re.IGNORECASE) and value:
-        return HIDDEN
-    if isinstance(value, dict):
-        return {key: without_credentials(item, key) for key, item in value.items()}
-    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str) and "=" not in value[0]:
-        return [without_credentials(value[0]), without_credentials(value[1], value[0])]
+def without_credentials(value: Any) -> Any:
+    """The value of an option whose meaning we know, fit for JSON."""
     if isinstance(value, list | tuple):
-        return [without_credentials(item) for item in value]
-    if isinstance(value, bool | int | float | None):
+        return list(map(without_credentials, value))
+    return value if isinstance(value, bool | int | float | None) else without_url_credentials(str(value))
+
+
+def if_harmless(name: str, value: Any) -> Any:
+    """A value that may mean anything. No pattern finds every secret, so this knows what is none."""
+    if isinstance(value, list | tuple):
+        return [if_harmless(name, item) for item in value]
+    if isinstance(value, bool | None):
         return value
-    return _SECRET_SETTING.sub(rf"\1{HIDDEN}", without_url_credentials(str(value)))
+    plain = _HARMLESS.fullmatch(str(value)) or os.path.exists(str(value))
+    return without_credentials(value) if plain and not _SECRET_NAME.search(name) else HIDDEN
+
+
+def harmless_settings(settings: Iterable[tuple[str, str]]) -> list[list[str]]:
+    """A URL with no NAME= before it is split at its own `=`, so a name may be a secret too."""
+    return [
+        [name, if_harmless(name, value)] if _NAME.fullmatch(name) else [HIDDEN, HIDDEN]
+        for name, value in settings
+    ]
+
+
+def program_only(command: str) -> str:
+    first, *rest = command.split() or [""]
+    return HIDDEN if not re.fullmatch(r"[\w./~-]*", first) else f"{first} {HIDDEN}" if rest else first
 
 
 def without_url_credentials(text: str) -> str:
