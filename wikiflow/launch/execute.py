@@ -69,7 +69,7 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
         checks.check_not_an_input(output, inputs)
         watcher = Watcher(request, output, existing, ours=bool(last))
         fingerprint = recording.fingerprint(request, inputs, watcher.named()) if output.staged else None
-        if settings.if_changed and earlier and recording.is_current(earlier, fingerprint):
+        if settings.if_changed and earlier and recording.is_current(earlier, fingerprint, request.output):
             checks.check_counters(earlier["counters"], request)
             return Outcome(earlier["counters"], time.time() - started, skipped=True)
         checks.check_replaceable(output, existing, earlier, settings)
