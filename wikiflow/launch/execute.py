@@ -18,7 +18,7 @@ from wikiflow.core.step import Flow, Node, Step
 from wikiflow.formats.inputs import Inputs
 from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import ReadOptions
-from wikiflow.formats.records.writing import open_pair_folder, open_pair_writer
+from wikiflow.formats.records.writing import open_pair_folder, open_pair_writer, writes_pair_text
 from wikiflow.launch import checks, recording
 from wikiflow.launch.meter import Meter
 from wikiflow.launch.profiling import profiling
@@ -83,7 +83,7 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
         ):
             rows, schema = _run(request, inputs, output, progress, watcher)
         tally.add({ROWS_WRITTEN: rows})
-        types = {name: str(dtype) for name, dtype in (schema or {}).items()}
+        types = schema and {name: str(dtype) for name, dtype in schema.items()}
         events = recording.take_events(request, tally)
         tally.check_bad()
         checks.check_counters(tally.counters, request)
@@ -101,16 +101,18 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
 def _run(
     request: Request, inputs: Inputs, output: Output, progress: Progress, watcher: Watcher
 ) -> tuple[int, Any]:
-    """Write the job's rows, and return their number and schema."""
+    """Write the job's rows, and return their number and schema: empty for pairs as text, None if unknown."""
     settings = request.options(RunOptions)
     cluster = _on_hadoop(request, inputs, progress) if request.options(HadoopOptions).chosen else None
     with closing(cluster or LocalRunner(settings.budget(), progress)) as runner:
         last = watcher.see(_last_step(request, watcher.watching(runner), inputs))
-        if cluster and (written := cluster.write_folder(last, output)):
-            return written
-        with _writer(last, output, settings) as writer:
-            runner.run(last, sink := MeasuringSink(writer))
-    return sink.rows, sink.schema
+        if not (written := cluster.write_folder(last, output) if cluster else None):
+            with _writer(last, output, settings) as writer:
+                runner.run(last, sink := MeasuringSink(writer))
+            written = sink.rows, sink.schema
+    rows, schema = written
+    is_pair_text = isinstance(last, RecordStep) and writes_pair_text(last, output.name)
+    return rows, {} if is_pair_text else schema or None
 
 
 def _on_hadoop(request: Request, inputs: Inputs, progress: Progress) -> "HadoopRun":
