@@ -5,7 +5,7 @@ import os
 
 import pytest
 from cron_support import HEAD, MAPPER, RUN, fill, hits
-from support import wikiflow
+from support import ROOT, wikiflow
 
 FILTER = f"""{HEAD}
 class M:
@@ -135,3 +135,15 @@ def test_odd_but_meant(tmp_path):
     fill(tmp_path, {"a.log": hits((1, 1)), "$x%Y/other": "", "c.yaml": config})
     wikiflow("run", "ipcount", "-c", "c.yaml", cwd=tmp_path)
     assert "10.0.0.0/24" in (tmp_path / "$x%Y/caf%C3%A9.tsv").read_text()
+
+
+def test_on_a_command_line_any_name_is_meant(tmp_path):
+    name = "$HOME `id` $(id) 100%done {x}.tsv"
+    wikiflow("run", "intertime", ROOT / "datasets/edits.tsv", "-o", name, cwd=tmp_path)
+    assert (tmp_path / name).read_text().startswith("user_id")
+
+
+@pytest.mark.parametrize("job", ["ipcount", "intertime", "sessions"])
+def test_a_log_with_no_client_at_all_fails_any_job(tmp_path, job):
+    (tmp_path / "access.log").write_text('- - - [10/Oct/2025:11:55:36 +0000] "GET / HTTP/1.1" 200 5\n' * 3)
+    assert "has a client" in wikiflow("run", job, tmp_path / "access.log", status=1).stderr

@@ -45,27 +45,30 @@ class Dates:
         return moment.strftime(format or _DEFAULT_FORMATS[name])
 
 
-def check_placeholders(output: str, label: str) -> None:
-    """Elsewhere a slip finds no file or is no time, and braces may be data. Here it would go unnoticed."""
-    doubled = _DOUBLED.search(output) or _DOUBLED.search(label)
-    output, label = (PLACEHOLDER.sub(_unless_it_varies, text) for text in (output, label))
-    new = os.path.relpath(output or ".", next(filter(os.path.isdir, Path(output).parents), "."))
+def check_placeholders(*texts: str) -> None:
+    """For an output or a label. Elsewhere a slip finds no file or is no time, and braces may be data."""
+    for text in texts:
+        if doubled := _DOUBLED.search(text):
+            raise _mistyped(f"{doubled[0]} has double braces, where a placeholder has single ones.")
+        if slip := _LIKE_A_DATE.search(PLACEHOLDER.sub(_unless_it_varies, text)):
+            raise _mistyped(f"{slip[0]} is no date placeholder.")
+
+
+def check_configured_output(output: str) -> None:
+    """On a command line a shell has had its turn, so there such names are meant."""
+    check_placeholders(output)
+    output = PLACEHOLDER.sub("date", output)
+    new = os.path.relpath(output, next(filter(os.path.isdir, Path(output).parents), "."))
     if "\n" in new:
         raise UsageError(f"The output {new!r} has a line break in its name. Write it on one line.")
-    if doubled:
-        problem = f"{doubled[0]} has double braces, where a placeholder has single ones."
-    elif slip := _FOR_A_SHELL.search(new):
-        problem = f"No shell expands {slip[0]} here. Write the path out or use ~/; dates take no $."
-    elif (
-        slip := _LIKE_A_DATE.search(output)
-        or _LIKE_A_NAME.search(new)
-        or _LIKE_A_DATE.search(label)
-        or _LIKE_STRFTIME.search(new)
-    ):
-        problem = f"{slip[0]} is no date placeholder."
-    else:
-        return
-    raise UsageError(
+    if slip := _FOR_A_SHELL.search(new):
+        raise _mistyped(f"No shell expands {slip[0]} here. Write the path out or use ~/; dates take no $.")
+    if slip := _LIKE_A_NAME.search(new) or _LIKE_STRFTIME.search(new):
+        raise _mistyped(f"{slip[0]} is no date placeholder.")
+
+
+def _mistyped(problem: str) -> UsageError:
+    return UsageError(
         f"{problem} There are {{date}}, which is yesterday, {{date+1}}, "
         "{date-7}, {date:%Y/%m} and {now:%Y%m%d%H%M%S}."
     )

@@ -16,6 +16,7 @@ from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import MeasuringSink, Sink
 from wikiflow.core.step import Flow, Node, Step
 from wikiflow.formats.inputs import Inputs
+from wikiflow.formats.logs.lines import require_clients
 from wikiflow.formats.outputs import open_writer
 from wikiflow.formats.reader import ReadOptions
 from wikiflow.formats.records.writing import open_pair_folder, open_pair_writer, writes_pair_text
@@ -86,6 +87,7 @@ def execute(request: Request, progress: Progress | None = None, keep: bool = Tru
         types = schema and {name: str(dtype) for name, dtype in schema.items()}
         events = recording.take_events(request, tally)
         tally.check_bad()
+        require_clients()
         checks.check_counters(tally.counters, request)
         if output.staged and keep:
             checks.check_complete(request, inputs, tally, events, last)

@@ -13,7 +13,7 @@ from wikiflow.core.options import Option, build_options, nearest
 from wikiflow.launch.beside import with_files_beside_configs
 from wikiflow.launch.catalog import JobDefinition
 from wikiflow.launch.counter_names import check_counter_name
-from wikiflow.launch.dates import Dates, check_placeholders
+from wikiflow.launch.dates import Dates, check_configured_output, check_placeholders
 from wikiflow.launch.settings import RunOptions
 from wikiflow.launch.starter import DUMBOS_OWN
 from wikiflow.runners.hadoop.properties import reducers_in
@@ -160,10 +160,12 @@ def configured(job: JobDefinition, settings: Mapping[str, Any], folder: Path) ->
         for name, value in settings.items()
         if name not in _OWN_KEYS
     }
+    if output:
+        check_configured_output(output := _path_in(folder, output))
     return Request(
         job,
         [_input_in(folder, path) for path in inputs],
-        output and _path_in(folder, output),
+        output,
         values,
         folders=dict.fromkeys(values, folder),
     )

@@ -161,7 +161,6 @@ def require_clients() -> None:
 
 def require_requests() -> None:
     """Call this once all lines are read. Logs that hold nothing but blanks and headers are merely empty."""
-    require_clients()
     if (unread := sum(map(total, (NOTICES, UNFINISHED, BAD_RECORDS)))) and _all_skipped():
         raise InputError(
             f"No line of the input is a request ({unread:,} are notices, unfinished or malformed). "
