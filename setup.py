@@ -26,7 +26,7 @@ setup(
             depends=sorted(map(str, PACKAGE.rglob("*.h"))),
             include_dirs=[str(PACKAGE / "core")],
             # Pairing two words in a vector register would halve the speed of merging.
-            extra_compile_args=["-O3", "-std=gnu11", "-Wall", "-fno-tree-slp-vectorize"],
+            extra_compile_args=["-O3", "-std=gnu23", "-Wall", "-fno-tree-slp-vectorize"],
         )
         for source in sorted(PACKAGE.rglob("_*.c"))
     ],

@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 PACKAGE = HERE.parent / "wikiflow"
 BUILD = HERE.parent / "build" / "fuzz"
 TARGETS = sorted(path.stem for path in (HERE / "targets").glob("[a-z]*.py"))
+CLANG = "clang-22"
 SANITIZE = ["-fsanitize=address,undefined,fuzzer-no-link", "-fno-sanitize-recover=all"]
 LIMITS = ["-max_len=4096", "-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 
@@ -37,8 +38,8 @@ def compile_extension(source: Path) -> None:
     changed = max(path.stat().st_mtime for path in [source, *PACKAGE.rglob("*.h")])
     if not library.exists() or library.stat().st_mtime < changed:
         includes = [f"-I{sysconfig.get_path('include')}", f"-I{BUILD / 'wikiflow' / 'core'}"]
-        flags = ["-shared", "-fPIC", "-std=gnu11", "-O1", "-g", "-fno-omit-frame-pointer"]
-        subprocess.run(["clang", *flags, *SANITIZE, *includes, source, "-o", library], check=True)
+        flags = ["-shared", "-fPIC", "-std=gnu23", "-O1", "-g", "-fno-omit-frame-pointer"]
+        subprocess.run([CLANG, *flags, *SANITIZE, *includes, source, "-o", library], check=True)
 
 
 def environment() -> dict[str, str]:
@@ -88,8 +89,8 @@ def main() -> int:
     targets = options.targets or TARGETS
     if not set(targets) <= set(TARGETS) or options.seconds < 1:
         parser.error(f"expected targets out of {', '.join(TARGETS)}, and at least a second")
-    if not shutil.which("clang"):
-        parser.error("fuzzing needs clang. On Debian: apt-get install clang libclang-rt-dev")
+    if not shutil.which(CLANG):
+        parser.error(f"fuzzing needs {CLANG}. On Debian: apt-get install {CLANG} libclang-rt-22-dev")
     build()
     if options.replay:
         return max(engine(target, options.replay.resolve(strict=True)) != 0 for target in targets)

@@ -1,4 +1,4 @@
-"""Apache Hadoop (HDFS and YARN) on this machine, for tests and benchmarks. Needs Java 17 and Maven.
+"""Apache Hadoop (HDFS and YARN) on this machine, for tests and benchmarks. Needs Java 25 and Maven.
 
     cluster.py run COMMAND...     start a cluster, run the command beside it, and stop it
     cluster.py start              start one that stays up
@@ -94,9 +94,7 @@ def configure(folder: Path, quick: bool) -> None:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    java = shutil.which("java") or sys.exit(
-        "The cluster needs Java 17: apt-get install openjdk-17-jre-headless"
-    )
+    java = shutil.which("java") or sys.exit("The cluster needs Java 25 on PATH.")
     return {
         "JAVA_HOME": str(Path(java).resolve().parent.parent),
         "WIKIFLOW_HDFS_TIMEOUT": str(START_SECONDS),  # the name node shares its cores with all else
@@ -174,7 +172,7 @@ def is_ready() -> bool:
             fetch("http://127.0.0.1:8088/jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics")
         )
         return bool(hdfs["beans"][0]["NumLiveDataNodes"] and yarn["beans"][0]["NumActiveNMs"])
-    except (OSError, LookupError):
+    except OSError, LookupError:
         return False
 
 

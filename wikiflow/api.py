@@ -14,6 +14,7 @@ import polars as pl
 
 import wikiflow
 from wikiflow.core.extras import require
+from wikiflow.core.records.calling import parameters_of
 from wikiflow.core.records.job import STEP_KEYWORDS, Job
 from wikiflow.core.records.script import Definition
 from wikiflow.launch.catalog import Build, JobDefinition, NoOptions, find_job, program_job
@@ -56,11 +57,7 @@ def _definition_of(job: Any, options: dict[str, Any], config: AnyPath | None) ->
         return find_job(os.fspath(job), libraries=libraries_in(options) or configured)
     if isinstance(job, Job):
         return program_job(Definition(job.copy_to))
-    if (
-        not isinstance(job, type)
-        and len(inspect.signature(job).parameters) == 3
-        and not inspect.isgeneratorfunction(job)
-    ):
+    if not isinstance(job, type) and len(parameters_of(job)) == 3 and not inspect.isgeneratorfunction(job):
         return JobDefinition(getattr(job, "__name__", "job"), "", NoOptions, job)
     own = [
         name

@@ -1,16 +1,14 @@
 """Dumbo's decorators."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from wikiflow.core.records.joins import PrimaryMapper, SecondaryMapper, options_of
-
-Code = TypeVar("Code")
 
 __all__ = ["opt", "primary", "secondary"]
 
 
-def opt(name: str, value: object) -> Callable[[Code], Code]:
+def opt[Code](name: str, value: object) -> Callable[[Code], Code]:
     """Give an option, such as addpath or getpath, to the step that uses this mapper or reducer."""
 
     def attach(code: Any) -> Any:

@@ -15,14 +15,14 @@ import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from wikiflow.storage.remote import Entry, Location, locate, transfer
 
 __all__ = ["Entry", "cp", "exists", "get", "glob", "ls", "mkdir", "mv", "open", "put", "rm", "stat"]
 
-AnyPath: TypeAlias = str | os.PathLike[str]
-Patterns: TypeAlias = AnyPath | Sequence[AnyPath]
+type AnyPath = str | os.PathLike[str]
+type Patterns = AnyPath | Sequence[AnyPath]
 
 
 def open(

@@ -159,7 +159,7 @@ def test_a_failing_call_leaks_nothing(name):
     def call():
         try:
             FAILING[name]()
-        except (ValueError, TypeError, OSError):
+        except ValueError, TypeError, OSError:
             return
         pytest.fail("it did not fail")
 

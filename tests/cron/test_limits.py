@@ -6,13 +6,13 @@ import re
 import resource
 import struct
 import zlib
+from compression import zstd
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import PATIENCE, ROOT, wikiflow
 
-from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.formats.sequencefile.writables import MAGIC, SYNC_ESCAPE, text, vint
 
 MB = 1 << 20

@@ -7,8 +7,8 @@ import os
 import pickle
 import shutil
 import subprocess
-import sys
 import threading
+from compression import zstd
 
 import pytest
 from compression_support import assert_damage_is_noticed, lines, open_all, read_all, read_in_parts
@@ -20,11 +20,6 @@ from wikiflow.core.errors import InputError
 from wikiflow.formats.blocks import read_blocks
 from wikiflow.formats.compression import sevenzip
 from wikiflow.formats.compression.threads import decompressing_with
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 COMPRESSORS = {
     "gzip": gzip.compress,

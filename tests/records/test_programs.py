@@ -298,3 +298,43 @@ def test_workers_bound_the_threads_that_compress_pairs(write, monkeypatch):
     monkeypatch.setattr(compress.os, "cpu_count", lambda: 8)
     run_job(identitymapper, write("in.txt", "a\n"), "out.tsv.gz", workers=0)
     assert pools == [1]
+
+
+ANNOTATED = {
+    "dumbo": """
+        def mapper(_, line: Text):
+            yield line, 1
+        wikiflow.run(mapper, wikiflow.sumreducer)
+    """,
+    "pydoop": """
+        def mapper(_, line: Text, writer):
+            writer.emit(line, 1)
+        def reducer(line: Text, ones, writer):
+            writer.emit(line, sum(ones))
+    """,
+}
+
+
+@pytest.mark.parametrize("style", ANNOTATED)
+def test_annotations_may_name_what_only_a_type_checker_imports(write, style):
+    imports = """
+        import typing, wikiflow
+        if typing.TYPE_CHECKING:
+            from elsewhere import Text
+    """
+    done = wikiflow("run", write("prog.py", imports + ANNOTATED[style]), write("in", "a\nb\na\n"))
+    assert done.stdout == "a\t2\nb\t1\n"
+
+
+def test_run_job_evaluates_no_annotation(write):
+    def mapper(_, line: Text):  # noqa: F821
+        yield line, 1
+
+    class Reducer:
+        last: Text  # noqa: F821
+
+        def __call__(self, line: Text, ones):  # noqa: F821
+            yield line, sum(ones)
+
+    result = run_job(mapper, write("in", "a\na\n"), reducer=Reducer, workers=0)
+    assert result.to_polars().rows() == [("a", 2)]

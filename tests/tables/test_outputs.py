@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import json
+from compression import zstd
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -19,7 +20,6 @@ import wikiflow as package
 from wikiflow.core.arrow import TIME
 from wikiflow.core.errors import UsageError
 from wikiflow.core.slices import Slices
-from wikiflow.formats.compression.zstd_library import zstd
 
 FORMATS = ["tsv", "csv", "jsonl", "parquet", "tsv.gz", "csv.bz2", "jsonl.zst"]
 

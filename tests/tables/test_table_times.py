@@ -68,7 +68,7 @@ def test_iso_times_in_any_chunks(times, moments, chunk):
     st.lists(
         st.tuples(
             st.sampled_from([0, 1900, 2000, 2023, 2024]),
-            *map(st.integers, [0, 27, 22, 58, 58], [13, 32, 24, 60, 60]),
+            *map(st.integers, [0, 27, 22, 58, 58], [13, 32, 24, 60, 60], strict=True),
         )
     )
 )

@@ -37,12 +37,12 @@ class Durations:
     def positive(self) -> int:
         return round(float(self.counts.sum()))
 
-    def __add__(self, other: "Durations") -> "Durations":
+    def __add__(self, other: Durations) -> Durations:
         whole_seconds = self.whole_seconds or other.whole_seconds
         return Durations(self.counts + other.counts, self.zeros + other.zeros, whole_seconds)
 
     @classmethod
-    def of(cls, tallied: pl.DataFrame) -> "Durations":
+    def of(cls, tallied: pl.DataFrame) -> Durations:
         """From `value`s that went through `binned`, with their numbers `n`."""
         positive = tallied.filter(pl.col("value") > 0)
         seconds, numbers = positive["value"].to_numpy(), positive["n"].to_numpy().astype(float)

@@ -96,7 +96,7 @@ class _Observed:
     blurred: int
 
     @classmethod
-    def of(cls, gaps: Durations) -> "_Observed":
+    def of(cls, gaps: Durations) -> _Observed:
         blurred = (CENTRES > -8) & (CENTRES < BLURRED_BELOW) & gaps.whole_seconds
         kept = blurred | (gaps.counts > 0) & ((CENTRES > -8) | (not gaps.whole_seconds))
         return cls(CENTRES[kept], gaps.counts[kept] / gaps.counts[kept].sum(), int(blurred.sum()))
@@ -130,7 +130,7 @@ def _maximise(observed: _Observed, start: list[Component]) -> tuple[list[Compone
         weights = owned.sum(axis=1)
         means = owned @ at / weights
         deviations = np.sqrt(np.maximum(owned @ at**2 / weights - means**2, MIN_DEVIATION**2))
-    fitted = map(Component, weights.tolist(), means.tolist(), deviations.tolist())
+    fitted = map(Component, weights.tolist(), means.tolist(), deviations.tolist(), strict=True)
     return sorted(fitted, key=lambda component: component.mean), likelihood
 
 

@@ -27,7 +27,7 @@ class TermCounts:
     counts: Numbers
 
     @classmethod
-    def of(cls, names: pl.Series, tokens: Tokens) -> "TermCounts":
+    def of(cls, names: pl.Series, tokens: Tokens) -> TermCounts:
         """`tokens.rows` are places in `names`."""
         vocabulary, numbers = _numbered(tokens.terms)
         bits = len(vocabulary).bit_length()
@@ -61,7 +61,7 @@ class TermCounts:
         return pl.Series("matrix", [pickle.dumps((self.names, text.data, *numbers), pickle.HIGHEST_PROTOCOL)])
 
     @classmethod
-    def unpacked(cls, cell: bytes) -> "TermCounts":
+    def unpacked(cls, cell: bytes) -> TermCounts:
         names, text, lengths, *numbers = pickle.loads(cell)
         ends = np.cumsum(lengths, dtype=np.int64)
         vocabulary = Slices(text, ends - lengths, ends).to_series()
@@ -79,7 +79,7 @@ def best_of_each(docs: Numbers, scores: NDArray[np.float64], number: int) -> NDA
     sizes = np.bincount(docs)
     last = np.cumsum(sizes) - sizes + np.minimum(sizes, min(number, docs.size)) - 1
     (candidates,) = np.nonzero(rough <= np.sort(rough)[last].repeat(sizes))
-    ranked = candidates[np.lexsort((-scores[candidates], docs[candidates]))]
+    ranked: NDArray[np.intp] = candidates[np.lexsort((-scores[candidates], docs[candidates]))]
     places = np.arange(ranked.size) - docs[ranked].searchsorted(docs[ranked])
     return ranked[places < number]
 

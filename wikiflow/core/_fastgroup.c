@@ -6,9 +6,9 @@
 static PyObject *sort_rows(PyObject *module, PyObject *args) {
     const char *rows;
     Py_ssize_t size, count;
-    if (!PyArg_ParseTuple(args, "y#n", &rows, &size, &count)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#n", &rows, &size, &count)) return nullptr;
     if (size >= UINT32_MAX || count < 0 || count > size) return damaged_rows();
-    PyObject *sorted = PyBytes_FromStringAndSize(NULL, size + SLACK);
+    PyObject *sorted = PyBytes_FromStringAndSize(nullptr, size + SLACK);
     size_t entry_bytes = (count + 1) * sizeof(Entry);
     Entry *entries = prefer_huge_pages(malloc(entry_bytes), entry_bytes), *scratch = prefer_huge_pages(malloc(entry_bytes), entry_bytes);
     uint32_t *counters = malloc(MAX_COUNTERS * sizeof *counters);
@@ -20,7 +20,7 @@ static PyObject *sort_rows(PyObject *module, PyObject *args) {
         Py_END_ALLOW_THREADS
     }
     free(entries), free(scratch), free(counters);
-    if (whole) return _PyBytes_Resize(&sorted, size) ? NULL : sorted;
+    if (whole) return _PyBytes_Resize(&sorted, size) ? nullptr : sorted;
     Py_XDECREF(sorted);
     return allocated ? damaged_rows() : PyErr_NoMemory();
 }
@@ -29,7 +29,7 @@ static PyObject *index_rows(PyObject *module, PyObject *args) {
     const uint8_t *rows;
     Py_ssize_t size, block_size;
     uint64_t run;
-    if (!PyArg_ParseTuple(args, "y#nK", &rows, &size, &block_size, &run)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#nK", &rows, &size, &block_size, &run)) return nullptr;
     const uint8_t *at = rows, *limit = rows + size;
     Buffer index = {0};
     Py_BEGIN_ALLOW_THREADS
@@ -52,7 +52,7 @@ static PyObject *index_rows(PyObject *module, PyObject *args) {
 static PyObject *split_rows(PyObject *module, PyObject *args) {
     const uint8_t *at;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return nullptr;
     const uint8_t *limit = at + size;
     PyObject *parts = PyList_New(0);
     for (Row row; parts && read_row(at, limit, &row); at = row.end) {
@@ -69,7 +69,7 @@ static PyObject *split_rows(PyObject *module, PyObject *args) {
 static PyObject *partition_rows(PyObject *module, PyObject *args) {
     const uint8_t *at;
     Py_ssize_t size, count;
-    if (!PyArg_ParseTuple(args, "y#n", &at, &size, &count)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#n", &at, &size, &count)) return nullptr;
     if (count < 1) return PyErr_Format(PyExc_ValueError, "expected at least one partition");
     const uint8_t *limit = at + size;
     Buffer *buffers = calloc(count, sizeof(Buffer));
@@ -80,7 +80,7 @@ static PyObject *partition_rows(PyObject *module, PyObject *args) {
     Py_END_ALLOW_THREADS
     PyObject *partitions = at == limit ? PyList_New(count) : damaged_rows();
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *partition = partitions ? bytes_of(&buffers[i]) : NULL;
+        PyObject *partition = partitions ? bytes_of(&buffers[i]) : nullptr;
         if (partition) PyList_SET_ITEM(partitions, i, partition);
         else Py_CLEAR(partitions);
         buffer_free(&buffers[i]);
@@ -91,7 +91,7 @@ static PyObject *partition_rows(PyObject *module, PyObject *args) {
 
 static PyObject *merger_read(Merger *self, PyObject *args) {
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "n", &size)) return NULL;
+    if (!PyArg_ParseTuple(args, "n", &size)) return nullptr;
     if (!self->started) {
         self->started = true;
         Py_BEGIN_ALLOW_THREADS
@@ -105,13 +105,13 @@ static PyObject *merger_read(Merger *self, PyObject *args) {
         Py_ssize_t row_size = first->starts[first->at + 1] - first->starts[first->at];
         if (size < row_size) size = row_size;
     }
-    PyObject *rows = PyBytes_FromStringAndSize(NULL, size + SLACK);
-    if (!rows) return NULL;
+    PyObject *rows = PyBytes_FromStringAndSize(nullptr, size + SLACK);
+    if (!rows) return nullptr;
     uint8_t *out = (uint8_t *)PyBytes_AS_STRING(rows);
     Py_BEGIN_ALLOW_THREADS
     size = merge_into(self, out, out + size) - out;
     Py_END_ALLOW_THREADS
-    if (!self->error) return _PyBytes_Resize(&rows, size) ? NULL : rows;
+    if (!self->error) return _PyBytes_Resize(&rows, size) ? nullptr : rows;
     Py_DECREF(rows);
     errno = self->error;
     return PyErr_SetFromErrno(PyExc_OSError);
@@ -131,11 +131,11 @@ static PyObject *merger_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     int descriptor;
     if (!PyArg_ParseTuple(args, "iO!y#y#n", &descriptor, &PyList_Type, &extents, &low, &low_size, &high, &high_size,
                           &read_size))
-        return NULL;
+        return nullptr;
     if (PyList_GET_SIZE(extents) > MAX_RUNS || read_size < 1)
         return PyErr_Format(PyExc_ValueError, "expected at most %d runs, and a positive read size", MAX_RUNS);
     Merger *self = (Merger *)type->tp_alloc(type, 0);
-    if (!self) return NULL;
+    if (!self) return nullptr;
     self->descriptor = descriptor, self->read_size = read_size, self->run_count = PyList_GET_SIZE(extents);
     self->cursors = calloc(self->run_count + 1, sizeof(Cursor));
     for (self->leaves = 1; self->leaves < self->run_count;) self->leaves *= 2; /* so that all paths are equally long */
@@ -155,13 +155,13 @@ static PyObject *merger_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 }
 
 static PyTypeObject MergerType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    PyVarObject_HEAD_INIT(nullptr, 0)
     .tp_name = "wikiflow.core._fastgroup.Merger",
     .tp_basicsize = sizeof(Merger),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = merger_new,
     .tp_dealloc = (destructor)merger_dealloc,
-    .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)merger_read, METH_VARARGS}, {NULL}},
+    .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)merger_read, METH_VARARGS}, {nullptr}},
 };
 
 static struct PyModuleDef definition = {
@@ -170,7 +170,7 @@ static struct PyModuleDef definition = {
                                  {"index_rows", index_rows, METH_VARARGS},
                                  {"split_rows", split_rows, METH_VARARGS},
                                  {"partition_rows", partition_rows, METH_VARARGS},
-                                 {NULL}},
+                                 {nullptr}},
 };
 
 PyMODINIT_FUNC PyInit__fastgroup(void) {

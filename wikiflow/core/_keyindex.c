@@ -1,5 +1,4 @@
 /* Numbering the distinct keys of the shuffle's rows (rows.h), and looking keys up. */
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "keytable.h"
@@ -32,7 +31,7 @@ static inline void number_keys(KeyTable *table, const uint8_t *at, const uint8_t
 static inline PyObject *number(KeyIndex *self, PyObject *args, bool add) {
     const uint8_t *rows;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "y#", &rows, &size)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#", &rows, &size)) return nullptr;
     Buffer ids = {0};
     Py_BEGIN_ALLOW_THREADS
     number_keys(&self->table, rows, rows + size, add, &ids);
@@ -48,7 +47,7 @@ static Py_ssize_t index_length(KeyIndex *self) { return self->table.count; }
 
 static PyObject *index_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     unsigned int expected_keys;
-    if (!PyArg_ParseTuple(args, "I", &expected_keys)) return NULL;
+    if (!PyArg_ParseTuple(args, "I", &expected_keys)) return nullptr;
     KeyIndex *self = (KeyIndex *)type->tp_alloc(type, 0);
     if (!self || keytable_reserve(&self->table, expected_keys)) return (PyObject *)self;
     Py_DECREF(self);
@@ -61,7 +60,7 @@ static void index_dealloc(KeyIndex *self) {
 }
 
 static PyTypeObject KeyIndexType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    PyVarObject_HEAD_INIT(nullptr, 0)
     .tp_name = "wikiflow.core._keyindex.KeyIndex",
     .tp_basicsize = sizeof(KeyIndex),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -70,7 +69,7 @@ static PyTypeObject KeyIndexType = {
     .tp_as_sequence = &(PySequenceMethods){.sq_length = (lenfunc)index_length},
     .tp_methods = (PyMethodDef[]){{"add", (PyCFunction)index_add, METH_VARARGS},
                                   {"find", (PyCFunction)index_find, METH_VARARGS},
-                                  {NULL}},
+                                  {nullptr}},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_keyindex", .m_size = -1};

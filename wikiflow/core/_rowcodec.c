@@ -138,7 +138,7 @@ static inline bool is_null(const Input *input, int64_t row) {
     return input->valid && !(input->valid[(input->first + row) >> 3] >> ((input->first + row) & 7) & 1);
 }
 
-static inline __attribute__((always_inline)) uint8_t *put_cell(uint8_t *out, const Input *input, int64_t row, bool key) {
+[[gnu::always_inline]] static inline uint8_t *put_cell(uint8_t *out, const Input *input, int64_t row, bool key) {
     char kind = input->kind;
     if (unlikely(is_null(input, row))) return *out = NULL_TAG, out + 1;
     if (kind == MOMENT) return put_moment(out, load64(input->cells + 8 * row));
@@ -189,7 +189,7 @@ static void put_rows(Buffer *rows, Layout layout, const struct ArrowArray *batch
         int64_t first = batch->offset + column->offset;
         inputs[i] = (Input){
             .cells = (const uint8_t *)column->buffers[1] + first * (is_text(layout.kinds[i]) ? sizeof(View) : 8),
-            .valid = column->null_count ? column->buffers[0] : NULL,
+            .valid = column->null_count ? column->buffers[0] : nullptr,
             .heaps = (const uint8_t *const *)column->buffers + 2,
             .first = first,
             .kind = layout.kinds[i],
@@ -229,9 +229,9 @@ static bool parse_layout(Layout *layout, PyObject *tuple) {
 static PyObject *encode_rows(PyObject *module, PyObject *args) {
     PyObject *capsule, *tuple;
     Layout layout;
-    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &tuple) || !parse_layout(&layout, tuple)) return NULL;
+    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &tuple) || !parse_layout(&layout, tuple)) return nullptr;
     struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
-    if (!stream) return NULL;
+    if (!stream) return nullptr;
     if (!matches_layout(stream, &layout)) return PyErr_Format(PyExc_TypeError, "the columns don't match the layout");
     Buffer rows = {0};
     int error;
@@ -286,7 +286,7 @@ static inline const uint8_t *get_key_text(const uint8_t *at, const uint8_t *end,
         return at + (digits + 1) / 2;
     }
     uint8_t *text = column_begin_text(column, end - at + SLACK);
-    if (unlikely(!text)) return NULL;
+    if (unlikely(!text)) return nullptr;
     size_t size = 0;
     if (tag == TEXT_TAG) {
         for (;;) {
@@ -309,14 +309,14 @@ static inline const uint8_t *get_key_text(const uint8_t *at, const uint8_t *end,
 
 static inline const uint8_t *get_value_text(const uint8_t *at, const uint8_t *end, Column *column) {
     size_t size;
-    if (!(at = get_varint(at, end, &size))) return NULL;
+    if (!(at = get_varint(at, end, &size))) return nullptr;
     if (--size <= VIEW_INLINE) column_add_short_text(column, load64(at), load64(at + 8), size);
     else column_add_text(column, at, size);
     return at + size;
 }
 
 /* SLACK bytes after the row can be read. */
-static inline __attribute__((always_inline)) bool get_row(const Row *row, const Layout *restrict layout, Table *restrict table) {
+[[gnu::always_inline]] static inline bool get_row(const Row *row, const Layout *restrict layout, Table *restrict table) {
     const uint8_t *at = row->key;
     for (Py_ssize_t i = 0; at && i < layout->width; i++) {
         Column *column = &table->columns[i];
@@ -348,15 +348,15 @@ static PyObject *decode_rows(PyObject *module, PyObject *args) {
     PyObject *tuple, *names;
     Layout layout;
     if (!PyArg_ParseTuple(args, "y#O!O!", &rows, &size, &PyTuple_Type, &tuple, &PyList_Type, &names) || !parse_layout(&layout, tuple))
-        return NULL;
+        return nullptr;
     Table *table = table_new(layout.width);
     if (!table) return PyErr_NoMemory();
     Row first;
     size_t expected_rows = read_row(rows, rows + size, &first) ? size / (first.end - rows) * 9 / 8 : 0;
     for (Py_ssize_t i = 0; i < layout.width; i++) {
         PyObject *item = PyList_GetItem(names, i);
-        const char *name = item ? PyUnicode_AsUTF8(item) : NULL, kind = layout.kinds[i];
-        if (!name) return table_free(table), NULL;
+        const char *name = item ? PyUnicode_AsUTF8(item) : nullptr, kind = layout.kinds[i];
+        if (!name) return table_free(table), nullptr;
         ColumnType type = kind == INTEGER ? INT64 : kind == FLOAT ? FLOAT64 : kind == MOMENT ? TIME : kind == BYTES ? BINARY : TEXT;
         column_init(&table->columns[i], name, type, expected_rows);
     }
@@ -371,7 +371,7 @@ static PyObject *decode_rows(PyObject *module, PyObject *args) {
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "_rowcodec",
-    .m_methods = (PyMethodDef[]){{"encode_rows", encode_rows, METH_VARARGS}, {"decode_rows", decode_rows, METH_VARARGS}, {NULL}},
+    .m_methods = (PyMethodDef[]){{"encode_rows", encode_rows, METH_VARARGS}, {"decode_rows", decode_rows, METH_VARARGS}, {nullptr}},
 };
 
 PyMODINIT_FUNC PyInit__rowcodec(void) { return PyModule_Create(&definition); }

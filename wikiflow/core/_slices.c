@@ -51,7 +51,7 @@ static size_t heap_bytes(const int64_t *starts, const int64_t *ends, size_t rows
 static PyObject *slices(PyObject *module, PyObject *arguments) {
     Py_buffer data, starts, ends;
     int is_text;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*p", &data, &starts, &ends, &is_text)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*p", &data, &starts, &ends, &is_text)) return nullptr;
     size_t rows = (size_t)starts.len / 8;
     bool valid = starts.len == ends.len && (!rows || ((uintptr_t)starts.buf | (uintptr_t)ends.buf) % 8 == 0);
     Table *table = table_new(1);
@@ -70,7 +70,7 @@ static PyObject *slices(PyObject *module, PyObject *arguments) {
     return PyErr_Format(PyExc_ValueError, "expected as many starts as ends, all within the data");
 }
 
-static PyMethodDef methods[] = {{"slices", slices, METH_VARARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"slices", slices, METH_VARARGS, nullptr}, {0}};
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_slices", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__slices(void) { return PyModule_Create(&definition); }

@@ -2,7 +2,6 @@
 #ifndef WIKIFLOW_ARROW_H
 #define WIKIFLOW_ARROW_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdint.h>
 

@@ -29,7 +29,7 @@ class Budget:
         return max(self.memory * 7 // 8 - 16 * MB, INTERPRETER_BYTES + 4 * MB)
 
     @classmethod
-    def of(cls, memory: int, workers: int, tmp_dir: Path | None = None) -> "Budget":
+    def of(cls, memory: int, workers: int, tmp_dir: Path | None = None) -> Budget:
         """Fewer workers run where the memory is too little for all."""
         available = max(memory - INTERPRETER_BYTES, MIN_WORKER_BYTES)
         spare = available * 45 // 100

@@ -2,9 +2,7 @@
 #ifndef WIKIFLOW_BUFFER_H
 #define WIKIFLOW_BUFFER_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -48,20 +46,20 @@ static inline void *prefer_huge_pages(void *array, size_t size) {
     return array;
 }
 
-static __attribute__((noinline, unused)) uint8_t *buffer_grow(Buffer *buffer, size_t more) {
+[[gnu::noinline, maybe_unused]] static uint8_t *buffer_grow(Buffer *buffer, size_t more) {
     size_t capacity = buffer->size + more + 64;
     if (capacity < buffer->capacity * 2) capacity = buffer->capacity * 2;
     uint8_t *data = realloc(buffer->data, capacity);
     if (!data) {
         buffer->failed = true;
-        return NULL;
+        return nullptr;
     }
     buffer->data = data;
     buffer->capacity = capacity;
     return data + buffer->size;
 }
 
-/* The end of the buffer, with room for `more` bytes; NULL if memory ran out. */
+/* The end of the buffer, with room for `more` bytes; nullptr if memory ran out. */
 static inline uint8_t *buffer_reserve(Buffer *buffer, size_t more) {
     return likely(buffer->capacity - buffer->size > more) ? buffer->data + buffer->size : buffer_grow(buffer, more);
 }
@@ -75,7 +73,7 @@ static inline void buffer_append(Buffer *buffer, const void *data, size_t size) 
 
 /* Appends zeros until the buffer is `size` long. */
 static inline void buffer_pad(Buffer *buffer, size_t size) {
-    uint8_t *room = size > buffer->size ? buffer_reserve(buffer, size - buffer->size) : NULL;
+    uint8_t *room = size > buffer->size ? buffer_reserve(buffer, size - buffer->size) : nullptr;
     if (!room) return;
     memset(room, 0, size - buffer->size);
     buffer->size = size;

@@ -68,10 +68,10 @@ static inline void column_add_float(Column *column, double value) {
     column->length++;
 }
 
-/* Room to write a text of at most `limit` bytes, or NULL; column_end_text adds what was written. */
+/* Room to write a text of at most `limit` bytes, or nullptr; column_end_text adds what was written. */
 static inline uint8_t *column_begin_text(Column *column, size_t limit) {
     if (column->heap.size + limit > INT32_MAX) column->heap.failed = true;
-    return column->heap.failed ? NULL : buffer_reserve(&column->heap, limit + sizeof(View));
+    return column->heap.failed ? nullptr : buffer_reserve(&column->heap, limit + sizeof(View));
 }
 
 /* Adds the first `size` bytes of two words, where that is at most VIEW_INLINE. */
@@ -123,14 +123,14 @@ static inline void release_schema(struct ArrowSchema *schema) {
     for (int64_t i = 0; i < schema->n_children; i++)
         if (schema->children[i]->release) schema->children[i]->release(schema->children[i]);
     free(schema->private_data);
-    schema->release = NULL;
+    schema->release = nullptr;
 }
 
 static inline void release_array(struct ArrowArray *array) {
     for (int64_t i = 0; i < array->n_children; i++)
         if (array->children[i]->release) array->children[i]->release(array->children[i]);
     free(array->private_data);
-    array->release = NULL;
+    array->release = nullptr;
 }
 
 static inline void release_column(struct ArrowArray *array) {
@@ -168,7 +168,7 @@ static inline bool column_export(Column *source, struct ArrowSchema *schema, str
     column->exported[3] = &column->heap_size;
     *schema = (struct ArrowSchema){.format = formats[column->type], .name = column->name, .flags = ARROW_NULLABLE,
                                    .release = release_schema, .private_data = column->name};
-    column->name = NULL;
+    column->name = nullptr;
     *array = (struct ArrowArray){.length = (int64_t)column->length, .null_count = (int64_t)column->null_count,
                                  .n_buffers = column->type >= TEXT ? 4 : 2, .buffers = column->exported,
                                  .release = release_column, .private_data = column};

@@ -24,7 +24,7 @@ class BadLimit:
     share: float = 0.0
 
     @classmethod
-    def parse(cls, text: str) -> "BadLimit":
+    def parse(cls, text: str) -> BadLimit:
         limit = cls(share=float(text[:-1]) / 100) if text.endswith("%") else cls(count=int(text))
         if limit.count < 0 or not 0 <= limit.share <= 1:
             raise ValueError("expected a count such as 10 or a share such as 1%")
@@ -88,7 +88,7 @@ class Tally:
             raise InputError("\n".join([*self.first_bad, advice]))
 
     @contextmanager
-    def active(self) -> Iterator["Tally"]:
+    def active(self) -> Iterator[Tally]:
         """Make this the tally of the calling thread."""
         token = _current.set(self)
         try:

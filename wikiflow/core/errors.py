@@ -59,7 +59,7 @@ def user_code(what: str) -> Iterator[None]:
     """Report an unexpected exception with its traceback, from the user's first frame on."""
     try:
         yield
-    except (WikiflowError, MemoryError):
+    except WikiflowError, MemoryError:
         raise
     except Exception as error:
         report = traceback.TracebackException.from_exception(error)

@@ -40,8 +40,9 @@ def whole_groups(batches: Batches, *columns: str) -> Batches:
     for batch, previous in with_previous(batches):
         (starts,) = np.nonzero(group_starts(batch, columns, previous))
         if held and starts.size:
-            yield pl.concat([*held, batch.head(starts[-1])])
-            held, batch = [], batch.slice(starts[-1])
+            last = int(starts[-1])
+            yield pl.concat([*held, batch.head(last)])
+            held, batch = [], batch.slice(last)
         held.append(batch)
     yield pl.concat(held)
 

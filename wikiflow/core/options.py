@@ -9,17 +9,15 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from wikiflow.core.errors import UsageError
-
-T = TypeVar("T")
 
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 
-def option(
+def option[T](
     default: T, help: str, *, metavar: str | None = None, parse: Callable[[str], Any] | None = None
 ) -> T:
     """Declare a field as an option.
@@ -108,7 +106,7 @@ def declared_options(holder: type) -> list[Option]:
     return options
 
 
-def build_options(holder: type[T], given: Mapping[str, Any]) -> T:
+def build_options[T](holder: type[T], given: Mapping[str, Any]) -> T:
     """Make a `holder` from those of the `given` values that it declares."""
     declared = (option for option in declared_options(holder) if option.name in given)
     return holder(**{option.name: option.convert(given[option.name]) for option in declared})

@@ -21,14 +21,14 @@ static inline uint8_t *put_varint(uint8_t *out, size_t number) {
     return out;
 }
 
-/* NULL if the varint doesn't end before `limit`. */
+/* nullptr if the varint doesn't end before `limit`. */
 static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *limit, size_t *number) {
     *number = 0;
     for (int shift = 0; at < limit && shift < 7 * MAX_VARINT; shift += 7) {
         *number |= (size_t)(*at & 0x7F) << shift;
         if (*at++ < 0x80) return at;
     }
-    return NULL;
+    return nullptr;
 }
 
 static inline uint8_t *put_row_header(uint8_t *out, size_t group_size, size_t order_size, size_t value_size) {

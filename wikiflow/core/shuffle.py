@@ -83,7 +83,7 @@ class KeyRange:
         return sum(end - start for start, _, end in self.extents)
 
     @classmethod
-    def whole(cls, extents: Sequence[Extent]) -> "KeyRange":
+    def whole(cls, extents: Sequence[Extent]) -> KeyRange:
         return cls(b"", b"", [(start, start, end) for start, end in extents])
 
 

@@ -1,7 +1,7 @@
 """Text as slices of one buffer: the form in which NumPy can work on it."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from wikiflow.core._slices import slices
 from wikiflow.core.arrow import to_frame
 
-Bytes: TypeAlias = NDArray[np.uint8]
-Integers: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
+type Bytes = NDArray[np.uint8]
+type Integers = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Slices:
     ends: Integers
 
     @classmethod
-    def of(cls, texts: pl.Series) -> "Slices":
+    def of(cls, texts: pl.Series) -> Slices:
         sizes = texts.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
         ends = np.cumsum(sizes)
         return cls(np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8), ends - sizes, ends)
@@ -32,7 +32,7 @@ class Slices:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: Any) -> "Slices":
+    def __getitem__(self, rows: Any) -> Slices:
         return Slices(self.data, self.starts[rows], self.ends[rows])
 
     @property
@@ -47,7 +47,8 @@ class Slices:
         if not len(self):
             return np.empty((0, width), np.uint8)
         windows = np.ndarray((len(self.data) - width + 1,), f"V{width}", self.data, strides=(1,))
-        return windows[self.starts].view(np.uint8).reshape(-1, width)
+        picked: Bytes = windows[self.starts].view(np.uint8)
+        return picked.reshape(-1, width)
 
     def equal_to(self, text: bytes) -> Mask:
         same: Mask = self.sizes == len(text)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,7 @@ class _Sized(Protocol):
     def size(self) -> int: ...
 
 
-S = TypeVar("S", bound=_Sized)
-
-
-def gathered(splits: Sequence[S], size: int) -> list[Sequence[S]]:
+def gathered[S: _Sized](splits: Sequence[S], size: int) -> list[Sequence[S]]:
     """Stretches of consecutive splits, each gathered until it has `size` bytes."""
     stretches: list[Sequence[S]] = []
     start = held = 0
@@ -55,7 +52,7 @@ def gathered(splits: Sequence[S], size: int) -> list[Sequence[S]]:
     return stretches
 
 
-def small_ones_gathered(splits: Sequence[S], small: int, size: int) -> Iterator[Sequence[S]]:
+def small_ones_gathered[S: _Sized](splits: Sequence[S], small: int, size: int) -> Iterator[Sequence[S]]:
     """Those of under `small` bytes are gathered up to `size`, to share chunks. Each other stands alone."""
     for is_small, alike in groupby(splits, lambda split: split.size < min(small, size)):
         yield from gathered(list(alike), size if is_small else 0)

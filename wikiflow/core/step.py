@@ -1,11 +1,9 @@
 """The steps of a job. A job is the graph that ends in its last step."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.source import Source
@@ -13,11 +11,11 @@ from wikiflow.core.source import Source
 if TYPE_CHECKING:
     import polars as pl
 
-Batches: TypeAlias = Iterator["pl.DataFrame"]
-Mapper: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame | Iterable[pl.DataFrame]"]
-Combiner: TypeAlias = Callable[["pl.DataFrame"], "pl.DataFrame"]
-Reducer: TypeAlias = Callable[[Batches], Iterable["pl.DataFrame"]]
-Verdict: TypeAlias = Callable[["pl.DataFrame"], None]
+type Batches = Iterator[pl.DataFrame]
+type Mapper = Callable[[pl.DataFrame], pl.DataFrame | Iterable[pl.DataFrame]]
+type Combiner = Callable[[pl.DataFrame], pl.DataFrame]
+type Reducer = Callable[[Batches], Iterable[pl.DataFrame]]
+type Verdict = Callable[[pl.DataFrame], None]
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Step:
     name: str = ""
 
 
-Node: TypeAlias = Source | Step | RecordStep
+type Node = Source | Step | RecordStep
 
 
 class Stored(Source):

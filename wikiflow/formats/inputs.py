@@ -95,7 +95,7 @@ class Inputs:
     options: ReadOptions
 
     @classmethod
-    def find(cls, patterns: Iterable[str], options: ReadOptions) -> "Inputs":
+    def find(cls, patterns: Iterable[str], options: ReadOptions) -> Inputs:
         return cls([find_files(pattern) for pattern in patterns], options)
 
     @property
@@ -103,7 +103,7 @@ class Inputs:
         """All the files, each once."""
         return list({file.identity: file for files in self.arguments for file in files}.values())
 
-    def argument(self, position: int) -> "Inputs":
+    def argument(self, position: int) -> Inputs:
         return Inputs([self.arguments[position]], self.options)
 
     @cached_property

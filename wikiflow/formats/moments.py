@@ -20,7 +20,7 @@ def time_zone(name: str | None) -> Zone:
         return timezone(ahead if offset[1] == "+" else -ahead)
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError, ValueError):
+    except ZoneInfoNotFoundError, OSError, ValueError:
         raise ValueError("expected a zone such as UTC, Europe/Berlin or +05:30") from None
 
 

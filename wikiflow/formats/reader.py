@@ -1,7 +1,5 @@
 """What every input format offers to jobs, and the options that say how files are read."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -8,10 +8,10 @@
 #include <emmintrin.h>
 #endif
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 
 typedef struct {
-    const uint8_t *start, *end; /* both NULL where a record has no such field */
+    const uint8_t *start, *end; /* both nullptr where a record has no such field */
 } Span;
 
 #define span_is(span, literal) \

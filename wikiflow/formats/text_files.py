@@ -35,7 +35,7 @@ def text_files(contents: Sequence[Content], encoding: str | None) -> Source:
     ]
     folder = os.path.commonpath([os.path.dirname(path) for path in paths])
     names = (os.fsencode(os.path.relpath(path, folder)).decode(errors="backslashreplace") for path in paths)
-    return _TextFiles(list(map(_Named, names, contents)), encoding)
+    return _TextFiles(list(map(_Named, names, contents, strict=True)), encoding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class _TextFiles(Source):
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    def splits(self, split_bytes: int | None) -> Sequence["_TextFiles"]:
+    def splits(self, split_bytes: int | None) -> Sequence[_TextFiles]:
         return [
             _TextFiles(files, self.encoding) for files in gathered(self.files, split_bytes or _SPLIT_BYTES)
         ]

@@ -38,7 +38,7 @@ class Spread:
     text: str
 
     @classmethod
-    def parse(cls, text: str) -> "Spread":
+    def parse(cls, text: str) -> Spread:
         if not re.fullmatch(r"\d+|0?\.\d+|1\.0+|(\d\d?(\.\d+)?|100)%", text):
             raise ValueError("expected a number of documents such as 5, or a share such as 50% or 0.5")
         return cls(text)

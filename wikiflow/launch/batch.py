@@ -56,7 +56,7 @@ class Batch:
     requests: Mapping[str, Request]
 
     @classmethod
-    def read(cls, path: Path) -> "Batch":
+    def read(cls, path: Path) -> Batch:
         settings = read_settings(path)
         with blaming(path):
             if not settings.get("jobs"):
@@ -82,7 +82,7 @@ class Batch:
     def zone(self) -> tzinfo:
         try:
             return UTC if self.timezone.upper() == "UTC" else ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise UsageError(
                 f"{self.path}: {self.timezone!r} is no time zone. Name one like Europe/Berlin."
             ) from None

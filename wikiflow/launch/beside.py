@@ -17,7 +17,7 @@ _WORD = re.compile(r"""'[^']*'|"[^"]*"|[^\s;|&<>()='"`]+""")
 _LIKE_A_PATH = re.compile(r"\w\.\w|\w/|/\w")  # a plain word such as `en` may name a file by chance
 
 
-def with_files_beside_configs(request: "Request") -> "Request":
+def with_files_beside_configs(request: Request) -> Request:
     """Ask just before the run, since an earlier job of the batch may write such a file."""
     values = dict(request.values)
     files = list(_given(request, "file"))
@@ -47,7 +47,7 @@ def with_files_beside_configs(request: "Request") -> "Request":
     return replace(request, values=values, folders={})
 
 
-def named_beside_configs(request: "Request") -> Iterator[str]:
+def named_beside_configs(request: Request) -> Iterator[str]:
     """Each path that may be meant, whether or not its file is there yet."""
     for name, folder in request.folders.items():
         if name in request.job.commands:
@@ -55,11 +55,11 @@ def named_beside_configs(request: "Request") -> Iterator[str]:
         yield from (_in(folder, text) for _, text in _settings(request, name) if _LIKE_A_PATH.search(text))
 
 
-def _settings(request: "Request", name: str) -> Any:
+def _settings(request: Request, name: str) -> Any:
     return _given(request, name) if name in ("param", "opt") else ()
 
 
-def _given(request: "Request", name: str) -> Any:
+def _given(request: Request, name: str) -> Any:
     """The values of one of the options that programs and `stream` repeat."""
     if not request.job.has_tasks or name not in request.values:
         return ()

@@ -25,7 +25,7 @@ class Dates:
     chosen: bool = False  # whether the day was asked for
 
     @classmethod
-    def of(cls, day: date | None = None, zone: tzinfo = UTC) -> "Dates":
+    def of(cls, day: date | None = None, zone: tzinfo = UTC) -> Dates:
         """For this day, or else for yesterday in the zone."""
         now = datetime.now(zone)
         return cls(day or now.date() - timedelta(days=1), now, bool(day))

@@ -117,7 +117,7 @@ def _run(
     return rows, {} if is_pair_text else schema or None
 
 
-def _on_hadoop(request: Request, inputs: Inputs, progress: Progress) -> "HadoopRun":
+def _on_hadoop(request: Request, inputs: Inputs, progress: Progress) -> HadoopRun:
     from wikiflow.launch.on_hadoop import HadoopRun  # a local run needn't load it
 
     return HadoopRun(request, inputs, progress)

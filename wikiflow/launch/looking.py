@@ -83,7 +83,7 @@ def plot(patterns: Sequence[str], name: str, values: Mapping[str, Any], progress
         output.publish(b"")
 
 
-def _draw(figure: "Figure", flow: Flow, inputs: Inputs, options: PlotOptions) -> None:
+def _draw(figure: Figure, flow: Flow, inputs: Inputs, options: PlotOptions) -> None:
     """The columns say which job's output this is."""
     from wikiflow.analysis import plots
 

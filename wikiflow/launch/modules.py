@@ -71,7 +71,7 @@ def _imports(file: Path, top: Path) -> Iterator[tuple[Path, str]]:
     """Each dotted name, and the folder that it starts from."""
     try:
         tree = ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError):  # whoever imports it will say so
+    except OSError, SyntaxError, ValueError:  # whoever imports it will say so
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -81,7 +81,7 @@ def check_files(files: Sequence[Path]) -> list[Path]:
     return files
 
 
-def build_program(definition: Definition, flow: Flow, inputs: "Inputs", options: Any) -> Node:
+def build_program(definition: Definition, flow: Flow, inputs: Inputs, options: Any) -> Node:
     with parameters_set(options.parameters):
         job = definition.job()
     if not job.iterations:
@@ -99,7 +99,7 @@ def build_program(definition: Definition, flow: Flow, inputs: "Inputs", options:
     return steps[-1]
 
 
-def _source(step: RecordStep, inputs: "Inputs") -> Node:
+def _source(step: RecordStep, inputs: Inputs) -> Node:
     named = step.option("inputformat") or "auto"
     return inputs.pairs("files" if step.reader or named in step.java_classes else named)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from wikiflow.core.errors import UsageError
 from wikiflow.core.options import Option, build_options, nearest
@@ -18,8 +18,6 @@ from wikiflow.launch.settings import RunOptions
 from wikiflow.launch.starter import DUMBOS_OWN
 from wikiflow.runners.hadoop.properties import reducers_in
 from wikiflow.storage.files import STANDARD_STREAM, is_remote
-
-T = TypeVar("T")
 
 _OWN_KEYS = ("job", "input", "output")
 
@@ -43,7 +41,7 @@ class Request:
         unsettled = self.job.all_options.keys() - DUMBOS_OWN
         return {name: value for name, value in self.values.items() if name not in unsettled}
 
-    def options(self, holder: type[T]) -> T:
+    def options[T](self, holder: type[T]) -> T:
         defined = (
             self.job.all_options["define"].convert(self.values["define"]) if "define" in self.values else ()
         )
@@ -71,7 +69,7 @@ class Request:
         for name, _ in self.options(RunOptions).max_counter if self.job.built_in else ():
             check_counter_name(name, self.job.name, self.options(self.job.options))
 
-    def overridden_by(self, other: "Request") -> "Request":
+    def overridden_by(self, other: Request) -> Request:
         values = {**self.values, **other.values}
         if "define" in self.values and "define" in other.values:  # a -D overrides its own property alone
             given = (self.job.all_options["define"].convert(each.values["define"]) for each in (self, other))
@@ -86,13 +84,13 @@ class Request:
             | dict(other.folders),
         )
 
-    def on(self, dates: Dates) -> "Request":
+    def on(self, dates: Dates) -> Request:
         """With its date placeholders filled."""
         check_placeholders(self.output or "", str(self.values.get("label", "")))
         inputs, output, values = dates.fill([list(self.inputs), self.output, dict(self.values)])
         return replace(self, inputs=inputs, output=output, values=values, dates=dates)
 
-    def prepared(self) -> "Request":
+    def prepared(self) -> Request:
         """As its program's starter leaves it, which may add placeholders of its own."""
         if not self.job.prepare:
             return with_files_beside_configs(self)

@@ -23,7 +23,7 @@ class SideFiles:
     likely: frozenset[Path] = frozenset()  # named by a word, which may be by chance
 
     @classmethod
-    def of_request(cls, request: Request) -> "SideFiles":
+    def of_request(cls, request: Request) -> SideFiles:
         values = request.option_values()
         paths = list(_all_of(Path, [value for name, value in values.items() if name != "tmp_dir"]))
         own = [] if request.job.built_in else list(vars(request.options(request.job.options)).values())
@@ -33,7 +33,7 @@ class SideFiles:
         return cls(frozenset([*paths, *program]), _named_in([*texts, *scripts]))
 
     @classmethod
-    def of_steps(cls, last: Node) -> "SideFiles":
+    def of_steps(cls, last: Node) -> SideFiles:
         """Their paths are relative, so that the same job in another working folder is seen to use others."""
         declared: list[str | Path] = []
         texts: list[str] = []

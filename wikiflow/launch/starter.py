@@ -103,7 +103,7 @@ class Program:
         self,
         prog: str,
         opts: Iterable[tuple[str, str]] = (),
-        launch: Callable[["Program"], None] | None = None,
+        launch: Callable[[Program], None] | None = None,
     ) -> None:
         self.prog, self.opts, self.started = prog, list(opts), False
         self.asked: set[str] = set()  # the options that the starter looked at, and so knows
@@ -132,7 +132,7 @@ class Program:
     def delopt(self, name: str) -> str | None:
         return next(iter(self.delopts(name)), None)
 
-    def clone(self) -> "Program":
+    def clone(self) -> Program:
         twin = Program(self.prog, self.opts, self._launch)
         twin.asked, twin.offered = self.asked, dict(self.offered)
         return twin
@@ -173,7 +173,7 @@ def start(
             program.start()
 
 
-def request_of(program: Program, base: "Request") -> "Request":
+def request_of(program: Program, base: Request) -> Request:
     """`base`, with the program's inputs, output and other options."""
     known = base.job.all_options
     taken = set(map(_field, program.asked)) - DUMBOS_OWN
@@ -221,7 +221,7 @@ def _listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def through_starter(definition: Definition, request: "Request") -> "Request":
+def through_starter(definition: Definition, request: Request) -> Request:
     """A request from `wikiflow run`, YAML or Python, as the program's starter leaves it."""
     options: Any = request.options(request.job.options)
     opts = [("input", path) for path in request.inputs] + (

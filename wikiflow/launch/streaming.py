@@ -60,7 +60,7 @@ def _parsed(text: str | None) -> tuple[FieldSpec, ...]:
     return parse_specs(text) if text else ()
 
 
-def build(flow: Flow, inputs: "Inputs", options: Options) -> RecordStep:
+def build(flow: Flow, inputs: Inputs, options: Options) -> RecordStep:
     check_properties(options.define, for_java=is_java_class(options.mapper))
     keys = KeyFields(options.key_fields, _parsed(options.sort_by), _parsed(options.partition_by))
     ordered = options.reducer or options.combiner or options.reducers or keys != KeyFields()

@@ -208,7 +208,7 @@ class LocalRunner:
             else:
                 yield partial(outlet.encode_all, reduced)
 
-    def _stream(self, node: Step) -> Generator[Any, None, None]:
+    def _stream(self, node: Step) -> Generator[Any]:
         """A node's batches in order, made by other threads while the caller works."""
         handed: queue.Queue[Any] = queue.Queue(maxsize=1)
         abandoned = threading.Event()

@@ -18,13 +18,13 @@ class Outlet:
     many_lanes: bool = False  # whether its lanes can be written at the same time
 
     @classmethod
-    def of(cls, sink: Sink) -> "Outlet":
+    def of(cls, sink: Sink) -> Outlet:
         return cls(lambda batch: [sink.encode(batch)], lambda works: Lane(works, sink.write))
 
-    def after(self, map_batch: Callable[[Any], Iterable[Any]]) -> "Outlet":
+    def after(self, map_batch: Callable[[Any], Iterable[Any]]) -> Outlet:
         return replace(self, encode=lambda batch: self.encode_all(map_batch(batch)))
 
-    def beside(self, other: "Outlet") -> "Outlet":
+    def beside(self, other: Outlet) -> Outlet:
         """Each batch goes to both."""
 
         def encode(batch: Any) -> Iterator[tuple[int, Any]]:

@@ -27,7 +27,7 @@ class Lane:
     works: Iterator[Work]
     write: Callable[[Any], Afterwork | None]
     finish: Callable[[], Afterwork | None] = lambda: None
-    _tickets: deque["_Ticket"] = field(default_factory=deque, init=False)
+    _tickets: deque[_Ticket] = field(default_factory=deque, init=False)
     _reading: bool = field(default=False, init=False)
     _writing: bool = field(default=False, init=False)
     _exhausted: bool = field(default=False, init=False)

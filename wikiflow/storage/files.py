@@ -54,7 +54,7 @@ class LocalFile(File):
     start: bytes  # enough to tell its compression, which saves opening each of many files once more
 
     @classmethod
-    def at(cls, path: str) -> "LocalFile":
+    def at(cls, path: str) -> LocalFile:
         with io.FileIO(path) as raw:
             status = os.fstat(raw.fileno())
             ends, start = _checksum_of_ends(raw, status.st_size), raw.read(min(status.st_size, _KEPT_BYTES))

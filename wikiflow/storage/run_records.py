@@ -31,7 +31,7 @@ def record_of(stored: bytes | None, stamp: Stamp | None, exact: bool = True) -> 
         records = [record for record in (newest, newest.pop("replaces")) if record and stamp]
         sized = [record for record in records if stamp and record["output"]["size"] == stamp.size]
         same = [record for record in sized if stamp and record["output"]["modified_ns"] == stamp.modified_ns]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
     return next(iter(same if exact else same + sized), None)
 
@@ -42,7 +42,7 @@ def last_record(stored: bytes | None, stamp: Stamp | None) -> Record | None:
         return None
     try:
         size = json.loads(stored or b"")["output"]["size"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
     return record_of(stored, stamp, exact=False) or record_of(stored, stamp._replace(size=size), exact=False)
 

@@ -55,10 +55,10 @@ static bool claim(Groups *self) {
 
 static PyObject *next_value(Groups *self) {
     while (self->values.at == self->values.end) {
-        if (!next_row(self)) return NULL;
+        if (!next_row(self)) return nullptr;
         self->values = value_of(&self->row);
         int status = typed_skip(&self->values, 0);
-        if (status) return status == TYPED_CUT_SHORT ? damaged_rows() : NULL;
+        if (status) return status == TYPED_CUT_SHORT ? damaged_rows() : nullptr;
     }
     return typed_take(&self->values, 0);
 }
@@ -67,7 +67,7 @@ static PyObject *values_next(Values *self) {
     Groups *groups = self->groups;
     if (unlikely(self->number != groups->number))
         return PyErr_Format(PyExc_RuntimeError, "these values have gone by. To keep them, take list(values) before the next key");
-    if (!claim(groups)) return NULL;
+    if (!claim(groups)) return nullptr;
     PyObject *value = next_value(groups);
     groups->busy = false;
     return value;
@@ -75,7 +75,7 @@ static PyObject *values_next(Values *self) {
 
 static PyObject *next_group(Groups *self) {
     while (next_row(self)) continue;
-    if (self->ended) return NULL;
+    if (self->ended) return nullptr;
     self->waiting = false;
     self->number++;
     self->current.size = 0;
@@ -83,16 +83,16 @@ static PyObject *next_group(Groups *self) {
     if (self->current.failed) return PyErr_NoMemory();
     self->values = value_of(&self->row);
     PyObject *key = typed_take(&self->values, 0);
-    Values *values = key ? PyObject_New(Values, &ValuesType) : NULL;
+    Values *values = key ? PyObject_New(Values, &ValuesType) : nullptr;
     if (values) values->groups = (Groups *)Py_NewRef(self), values->number = self->number;
-    PyObject *group = values ? PyTuple_Pack(2, key, values) : NULL;
+    PyObject *group = values ? PyTuple_Pack(2, key, values) : nullptr;
     Py_XDECREF(key);
     Py_XDECREF(values);
     return group;
 }
 
 static PyObject *groups_next(Groups *self) {
-    if (!claim(self)) return NULL;
+    if (!claim(self)) return nullptr;
     PyObject *group = next_group(self);
     self->busy = false;
     return group;
@@ -119,7 +119,7 @@ static void values_dealloc(Values *self) {
 }
 
 static PyTypeObject GroupsType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    PyVarObject_HEAD_INIT(nullptr, 0)
     .tp_name = "wikiflow.core.records._groups.Groups",
     .tp_basicsize = sizeof(Groups),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -130,7 +130,7 @@ static PyTypeObject GroupsType = {
 };
 
 static PyTypeObject ValuesType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    PyVarObject_HEAD_INIT(nullptr, 0)
     .tp_name = "wikiflow.Values",
     .tp_basicsize = sizeof(Values),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -142,18 +142,18 @@ static PyTypeObject ValuesType = {
 static PyObject *key_at(PyObject *module, PyObject *args) {
     const uint8_t *at;
     Py_ssize_t size, offset;
-    if (!PyArg_ParseTuple(args, "y#n", &at, &size, &offset)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#n", &at, &size, &offset)) return nullptr;
     Row row;
     if (offset < 0 || offset > size || !read_row(at + offset, at + size, &row)) return damaged_rows();
     Cursor value = value_of(&row);
     PyObject *key = typed_take(&value, 0);
-    return key ? Py_BuildValue("Nn", key, row.end - at) : NULL;
+    return key ? Py_BuildValue("Nn", key, row.end - at) : nullptr;
 }
 
 static PyObject *joined_values(PyObject *module, PyObject *args) {
     const uint8_t *at;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#", &at, &size)) return nullptr;
     const uint8_t *limit = at + size;
     Buffer values = {0};
     Py_BEGIN_ALLOW_THREADS
@@ -168,11 +168,11 @@ static PyObject *joined_values(PyObject *module, PyObject *args) {
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "_groups", .m_size = -1,
-    .m_methods = (PyMethodDef[]){{"key_at", key_at, METH_VARARGS}, {"joined_values", joined_values, METH_VARARGS}, {NULL}},
+    .m_methods = (PyMethodDef[]){{"key_at", key_at, METH_VARARGS}, {"joined_values", joined_values, METH_VARARGS}, {nullptr}},
 };
 
 PyMODINIT_FUNC PyInit__groups(void) {
-    PyObject *module = typed_init() || PyType_Ready(&ValuesType) ? NULL : PyModule_Create(&definition);
+    PyObject *module = typed_init() || PyType_Ready(&ValuesType) ? nullptr : PyModule_Create(&definition);
     if (module && PyModule_AddType(module, &GroupsType)) Py_CLEAR(module);
     return module;
 }

@@ -6,6 +6,8 @@
 #include "keytable.h"
 #include "rows.h"
 
+#include <stdckdint.h>
+
 /* Pairs wait in a stage while their slots are fetched. A key's values are cut into rows of about ROW_BYTES. */
 enum { STAGE = 32, ROW_BYTES = 16 << 10, TYPED_LONG_BYTES = 9, SORT_ENTRY_BYTES = 32 };
 #define SUMMED SIZE_MAX
@@ -80,7 +82,7 @@ static int add_head(Table *self, const Staged *pair) {
 
 static inline int add_to_sum(Table *self, uint32_t id, int64_t addend) {
     int64_t *sum = (int64_t *)self->all.sums.data + id, total;
-    if (likely(!__builtin_add_overflow(*sum, addend, &total))) return *sum = total, 0;
+    if (likely(!ckd_add(&total, *sum, addend))) return *sum = total, 0;
     Buffer *log = &self->all.log;
     buffer_append(log, &id, 4);
     buffer_append(log, &(uint8_t){TYPED_LONG_BYTES}, 1);
@@ -175,16 +177,16 @@ static bool claim(Table *self) {
 static PyObject *table_fill(Table *self, PyObject *args) {
     PyObject *pairs, *pair;
     Py_ssize_t most;
-    if (!PyArg_ParseTuple(args, "On", &pairs, &most)) return NULL;
+    if (!PyArg_ParseTuple(args, "On", &pairs, &most)) return nullptr;
     if (!PyIter_Check(pairs)) return PyErr_Format(PyExc_TypeError, "expected an iterator");
     while ((pair = PyIter_Next(pairs))) {
         bool failed = !claim(self) || add_pair(self, pair) < 0;
         Py_DECREF(pair);
-        if (failed) return NULL;
+        if (failed) return nullptr;
         self->busy = false;
         if (--most == 0 || (!self->staged_count && peak_bytes(&self->all) >= (size_t)self->limit)) Py_RETURN_TRUE;
     }
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_False);
+    return PyErr_Occurred() ? nullptr : Py_NewRef(Py_False);
 }
 
 /* Draining */
@@ -282,7 +284,7 @@ static PyObject *rows_of(Gathered *all) {
         Head head = head_at(all, plans[row].head);
         size += MAX_ROW_HEADER + head.key_size + head.typed_size + TYPED_LONG_BYTES + plans[row].size;
     }
-    PyObject *rows = planned.failed || size >= UINT32_MAX ? PyErr_NoMemory() : PyBytes_FromStringAndSize(NULL, size);
+    PyObject *rows = planned.failed || size >= UINT32_MAX ? PyErr_NoMemory() : PyBytes_FromStringAndSize(nullptr, size);
     if (rows) {
         uint8_t *start = (uint8_t *)PyBytes_AS_STRING(rows);
         Py_BEGIN_ALLOW_THREADS
@@ -290,11 +292,11 @@ static PyObject *rows_of(Gathered *all) {
         Py_END_ALLOW_THREADS
     }
     buffer_free(&planned);
-    return rows && !_PyBytes_Resize(&rows, size) ? Py_BuildValue("Nn", rows, count) : NULL;
+    return rows && !_PyBytes_Resize(&rows, size) ? Py_BuildValue("Nn", rows, count) : nullptr;
 }
 
 static PyObject *table_drain(Table *self, PyObject *unused) {
-    if (!claim(self) || settle(self) < 0) return NULL;
+    if (!claim(self) || settle(self) < 0) return nullptr;
     PyObject *rows = rows_of(&self->all);
     gathered_free(&self->all);
     self->busy = false;
@@ -302,7 +304,7 @@ static PyObject *table_drain(Table *self, PyObject *unused) {
 }
 
 static PyObject *table_all_summed(Table *self, PyObject *unused) {
-    if (!claim(self) || settle(self) < 0) return NULL;
+    if (!claim(self) || settle(self) < 0) return nullptr;
     self->busy = false;
     return PyBool_FromLong(self->summing && !self->all.log.size);
 }
@@ -314,7 +316,7 @@ static PyObject *table_new(PyTypeObject *type, PyObject *args, PyObject *keyword
         PyErr_SetString(PyExc_ValueError, "expected a limit of up to 1 GB, and a group_by of 0 or more");
     }
     Py_XDECREF(self);
-    return NULL;
+    return nullptr;
 }
 
 static void table_dealloc(Table *self) {
@@ -325,7 +327,7 @@ static void table_dealloc(Table *self) {
 }
 
 static PyTypeObject TableType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    PyVarObject_HEAD_INIT(nullptr, 0)
     .tp_name = "wikiflow.core.records._pairtable.PairTable",
     .tp_basicsize = sizeof(Table),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -334,23 +336,23 @@ static PyTypeObject TableType = {
     .tp_methods = (PyMethodDef[]){{"fill", (PyCFunction)table_fill, METH_VARARGS},
                                   {"drain", (PyCFunction)table_drain, METH_NOARGS},
                                   {"all_summed", (PyCFunction)table_all_summed, METH_NOARGS},
-                                  {NULL}},
+                                  {nullptr}},
 };
 
 static PyObject *key_bytes(PyObject *module, PyObject *object) {
     KeyWriter key = {0};
-    PyObject *bytes = put_key(&key, object, 0) ? NULL : PyBytes_FromStringAndSize((char *)key.out.data, key.out.size);
+    PyObject *bytes = put_key(&key, object, 0) ? nullptr : PyBytes_FromStringAndSize((char *)key.out.data, key.out.size);
     buffer_free(&key.out);
     return bytes;
 }
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "_pairtable", .m_size = -1,
-    .m_methods = (PyMethodDef[]){{"key_bytes", key_bytes, METH_O}, {NULL}},
+    .m_methods = (PyMethodDef[]){{"key_bytes", key_bytes, METH_O}, {nullptr}},
 };
 
 PyMODINIT_FUNC PyInit__pairtable(void) {
-    PyObject *module = typed_init() || keys_init() ? NULL : PyModule_Create(&definition);
+    PyObject *module = typed_init() || keys_init() ? nullptr : PyModule_Create(&definition);
     if (module && PyModule_AddType(module, &TableType)) Py_CLEAR(module);
     return module;
 }

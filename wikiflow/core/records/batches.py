@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from operator import length_hint
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 from wikiflow.core.counters import RECORDS_READ, count
 from wikiflow.core.errors import InputError
 from wikiflow.core.records._typedbytes import count_pairs, load_block
 from wikiflow.core.records.custom import TypedBytesError
 
-Pair: TypeAlias = tuple[Any, Any]
+type Pair = tuple[Any, Any]
 
 # Objects take many times the room of their bytes, so few are alive at once.
 SLICE_BYTES = 1 << 16

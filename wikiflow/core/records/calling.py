@@ -2,6 +2,7 @@
 
 import inspect
 import reprlib
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -35,6 +36,11 @@ def method_of(code: Any, name: str) -> Any:
     return method if callable(method) else None
 
 
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Annotations stay text: they may name what only a type checker imports."""
+    return list(inspect.signature(function, annotation_format=Format.STRING).parameters.values())
+
+
 def call_hook(code: Any, name: str, *arguments: Any) -> Any:
     return method(*arguments) if (method := method_of(code, name)) else None
 
@@ -56,7 +62,7 @@ def takes_stream(code: Any, role: Role) -> bool:
         function = partial(function, None)
     if not callable(function):
         raise UsageError(f"A {role} must be a function, a class or a command, not {code!r}.")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = parameters_of(function)
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     required = sum(parameter.default is parameter.empty for parameter in positional)
     if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):

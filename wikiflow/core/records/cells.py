@@ -1,7 +1,5 @@
 """Python values as the cells of a column: the type that holds them all, and a check that none has changed."""
 
-from __future__ import annotations
-
 import dataclasses
 import reprlib
 from collections.abc import Mapping, Sequence

@@ -71,7 +71,7 @@ class TypedGetters:
     def _typed(self, name: str, default: Any, parse: Callable[[str], Any], expected: str) -> Any:
         try:
             return default if self.get(name) is None else parse(str(self.get(name)))
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise UsageError(f"--param {name}={self.get(name)}: expected {expected}.") from None
 
 

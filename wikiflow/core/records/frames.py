@@ -1,7 +1,5 @@
 """Pairs spread over columns: as lines of text, or as a data frame."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from operator import itemgetter

@@ -74,7 +74,7 @@ class Job:
             )
         return ids  # type: ignore[return-value]
 
-    def finished(self) -> "Job":
+    def finished(self) -> Job:
         for iteration in self.iterations:
             if not iteration.code["initializer"]:
                 iteration.code["initializer"] = self.initializer  # type: ignore[index]
@@ -86,7 +86,7 @@ class Job:
 
         wikiflow.main(self.copy_to)
 
-    def copy_to(self, job: "Job") -> None:
+    def copy_to(self, job: Job) -> None:
         """Serves as a runner."""
         vars(job).update(vars(self))
 

@@ -30,7 +30,7 @@ static int keys_init(void) {
         latin_keys[point] = point < 0x80 ? point + TEXT_SHIFT
                                          : ((0xC0 | point >> 6) + TEXT_SHIFT) | ((0x80 | (point & 0x3F)) + TEXT_SHIFT) << 8;
     PyObject *module = PyImport_ImportModule("wikiflow.core.records.standins");
-    stand_in = module ? PyObject_GetAttrString(module, "stand_in") : NULL;
+    stand_in = module ? PyObject_GetAttrString(module, "stand_in") : nullptr;
     Py_XDECREF(module);
     return stand_in ? 0 : -1;
 }

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from wikiflow.core.records._typedbytes import dumps
 from wikiflow.core.records.batches import Pair
-from wikiflow.core.records.calling import call_hook, expect_no_pairs, method_of
+from wikiflow.core.records.calling import call_hook, expect_no_pairs, method_of, parameters_of
 from wikiflow.core.records.context import Counter, TypedGetters, given_parameters, setstatus
 from wikiflow.core.records.job import Job
 from wikiflow.core.records.typedbytes import loads
@@ -106,7 +106,7 @@ class _Adapter:
             self._instance = self._code(context)
             self._call = partial(getattr(self._instance, self._method), context)
         else:
-            conf = [context.job_conf] if len(inspect.signature(self._code).parameters) > 3 else []
+            conf = [context.job_conf] if len(parameters_of(self._code)) > 3 else []
             self._instance = None
             self._call = partial(self._call_function, conf)
 
@@ -176,7 +176,7 @@ class Factory:
 
 
 def is_script_function(code: Any) -> bool:
-    return inspect.isfunction(code) and len(inspect.signature(code).parameters) in (3, 4)
+    return inspect.isfunction(code) and len(parameters_of(code)) in (3, 4)
 
 
 def script_runner(mapper: Any, reducer: Any = None, combiner: Any = None) -> Callable[[Job], None]:

@@ -38,7 +38,7 @@ class Definition:
     runner: Callable[[Job], Any]
     starter: Callable[[Any], Any] | None = None
     variator: Callable[[Any], Any] | None = None
-    script: "Script | None" = None
+    script: Script | None = None
     doc: str | None = None
 
     def job(self) -> Job:
@@ -85,7 +85,7 @@ class Script:
     launch: int = 0  # which of its calls of `run` or `main` is meant
 
     @classmethod
-    def at(cls, file: Path, arguments: Sequence[str] = (), launch: int = 0) -> "Script":
+    def at(cls, file: Path, arguments: Sequence[str] = (), launch: int = 0) -> Script:
         with user_code(str(file)):
             return cls(str(file.absolute()), decode_source(file.read_bytes()), arguments, launch)
 

@@ -34,7 +34,7 @@ def _exact(number: Any) -> Any:
     """A fraction, unless it is infinite or NaN."""
     try:
         return Fraction(getattr(number, "exact", number))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return float(number)
 
 

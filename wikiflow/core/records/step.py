@@ -1,7 +1,5 @@
 """A step whose mapper and reducer take one record at a time."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

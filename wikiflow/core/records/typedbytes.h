@@ -2,7 +2,6 @@
 #ifndef WIKIFLOW_TYPEDBYTES_H
 #define WIKIFLOW_TYPEDBYTES_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "buffer.h"
@@ -198,7 +197,7 @@ static inline bool take_list_end(Cursor *in) {
 }
 
 /* Passes one value without building it, so a false claim costs no memory. */
-static __attribute__((unused)) int typed_skip(Cursor *in, int depth) {
+[[maybe_unused]] static int typed_skip(Cursor *in, int depth) {
     uint8_t code;
     uint64_t number;
     int status = take_head(in, &code, &number);
@@ -240,7 +239,7 @@ static PyObject *take_list(Cursor *in, int depth) {
 static PyObject *take_map(Cursor *in, Py_ssize_t count, int depth) {
     PyObject *dict = PyDict_New();
     while (dict && count--) {
-        PyObject *key = typed_take(in, depth), *value = key ? typed_take(in, depth) : NULL;
+        PyObject *key = typed_take(in, depth), *value = key ? typed_take(in, depth) : nullptr;
         if (!value || PyDict_SetItem(dict, key, value) < 0) {
             if (value && PyErr_ExceptionMatches(PyExc_TypeError))
                 PyErr_SetString(TypedBytesError, "a map's key holds a list or a map, which a Python dict's can't");
@@ -267,7 +266,7 @@ static PyObject *typed_take(Cursor *in, int depth) {
     uint64_t number;
     int status = take_head(in, &code, &number);
     if (unlikely(status))
-        return status == TYPED_CUT_SHORT ? PyErr_Format(TypedBytesError, "the data ends within a value") : NULL;
+        return status == TYPED_CUT_SHORT ? PyErr_Format(TypedBytesError, "the data ends within a value") : nullptr;
     union { uint64_t bits; float narrow; double wide; } real = {number};
     switch (code) {
     case TYPED_INT: return PyLong_FromLong((int32_t)number);
@@ -279,7 +278,7 @@ static PyObject *typed_take(Cursor *in, int depth) {
     case TYPED_VECTOR: case TYPED_LIST: case TYPED_MAP: break;
     default: return take_sized(in, code, number);
     }
-    if (++depth > MAX_NESTING) return too_deep(), NULL;
+    if (++depth > MAX_NESTING) return too_deep(), nullptr;
     if (code == TYPED_LIST) return take_list(in, depth);
     return code == TYPED_VECTOR ? take_vector(in, number, depth) : take_map(in, number, depth);
 }

@@ -1,7 +1,5 @@
 """Recognising compression by a file's first bytes. Each decompressor is imported when a file needs it."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -11,7 +11,7 @@ READ_BYTES = 1 << 17
 PIECE_BYTES = 1 << 18  # of output at a time, so that it is still in the cache when it is copied
 
 # Decompressed bytes, and how far into the file their source reaches.
-Pieces = Generator[tuple[bytes, int], None, None]
+Pieces = Generator[tuple[bytes, int]]
 
 
 class Decompressor(Protocol):

@@ -38,7 +38,7 @@ class Gzip(Decoded):
 
 
 def zstd(stored: BinaryIO, name: str) -> Pieces:
-    from wikiflow.formats.compression.zstd_library import zstd as library
+    from compression import zstd as library
 
     def new() -> library.ZstdDecompressor:
         return library.ZstdDecompressor(

@@ -29,10 +29,10 @@ INLINE const uint8_t *next_candidate(const uint8_t *at, const uint8_t *end) {
     return at;
 }
 
-/* The '<' of the start tag whose local name follows `at`, or NULL if it is in no start tag. */
+/* The '<' of the start tag whose local name follows `at`, or nullptr if it is in no start tag. */
 static const uint8_t *tag_start(const uint8_t *start, const uint8_t *at) {
     for (int size = 0; *at != '<'; size++, at--)
-        if (at == start || size > MAX_PREFIX || name_end(at, at + 1) == at) return NULL;
+        if (at == start || size > MAX_PREFIX || name_end(at, at + 1) == at) return nullptr;
     return at;
 }
 
@@ -64,7 +64,7 @@ static Landmarks find_landmarks(const uint8_t *start, const uint8_t *end) {
 
 static PyObject *landmarks(PyObject *module, PyObject *argument) {
     Py_buffer view;
-    if (PyObject_GetBuffer(argument, &view, PyBUF_SIMPLE)) return NULL;
+    if (PyObject_GetBuffer(argument, &view, PyBUF_SIMPLE)) return nullptr;
     Landmarks marks;
     Py_BEGIN_ALLOW_THREADS
     marks = find_landmarks(view.buf, (uint8_t *)view.buf + view.len);
@@ -73,7 +73,7 @@ static PyObject *landmarks(PyObject *module, PyObject *argument) {
     return Py_BuildValue("nnnnn", marks.document, marks.first_page, marks.page, marks.first_revision, marks.revision);
 }
 
-static PyMethodDef methods[] = {{"landmarks", landmarks, METH_O, NULL}, {0}};
+static PyMethodDef methods[] = {{"landmarks", landmarks, METH_O, nullptr}, {0}};
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_landmarks", .m_size = -1, .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__landmarks(void) { return PyModule_Create(&definition); }

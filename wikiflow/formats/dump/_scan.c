@@ -171,7 +171,7 @@ static void scan_page(Scanner *scanner, const Tag *tag) {
     Tag child;
     Record page = {0};
     Buffer *revisions = &scanner->revisions;
-    const uint8_t *late = NULL; /* a field that the page's other blocks do not see */
+    const uint8_t *late = nullptr; /* a field that the page's other blocks do not see */
     int part = scanner->part;
     revisions->size = 0;
     while (next_child(scanner, tag, &child, true)) {
@@ -199,7 +199,7 @@ static void scan_page(Scanner *scanner, const Tag *tag) {
 static void scan_document(Scanner *scanner, const Tag *tag) {
     Tag child;
     Document document = {0};
-    const uint8_t *late = NULL;
+    const uint8_t *late = nullptr;
     size_t earlier_pages = scanner->rows.pages;
     int part = scanner->part;
     while (next_child(scanner, tag, &child, true)) {
@@ -284,9 +284,9 @@ static PyObject *result_of(Scanner *scanner) {
         PyObject *fault = Py_BuildValue("sn", cursor->problem, offset_of(scanner, cursor->problem_at));
         if (fault) PyErr_SetObject(PyExc_ValueError, fault);
         Py_XDECREF(fault);
-        return NULL;
+        return nullptr;
     }
-    PyObject *documents = PyList_New(0), *shown = PyList_New(0), *result = NULL;
+    PyObject *documents = PyList_New(0), *shown = PyList_New(0), *result = nullptr;
     bool whole = documents && shown;
     for (size_t i = 0; whole && i < scanner->documents.size / sizeof(Document); i++) {
         Document document = ((Document *)scanner->documents.data)[i];
@@ -297,7 +297,7 @@ static PyObject *result_of(Scanner *scanner) {
         whole = append(shown, Py_BuildValue("ns", offset_of(scanner, rows->shown[i].at), rows->shown[i].fault));
     if (whole) {
         result = Py_BuildValue("NOnnO", table_export(rows->table), documents, rows->fractional, rows->bad, shown);
-        rows->table = NULL;
+        rows->table = nullptr;
     }
     Py_XDECREF(documents);
     Py_XDECREF(shown);
@@ -306,8 +306,8 @@ static PyObject *result_of(Scanner *scanner) {
 
 static PyObject *scan(PyObject *module, PyObject *arguments) {
     Py_buffer views[3];
-    PyObject *names, *result = NULL;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*O!", &views[0], &views[1], &views[2], &PyTuple_Type, &names)) return NULL;
+    PyObject *names, *result = nullptr;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*O!", &views[0], &views[1], &views[2], &PyTuple_Type, &names)) return nullptr;
     Scanner scanner = {.part = -1};
     for (int i = 0; i < 3; i++) scanner.parts[i] = (Span){views[i].buf, (uint8_t *)views[i].buf + views[i].len};
     if (select_columns(&scanner.rows, names)) {
@@ -324,7 +324,7 @@ static PyObject *scan(PyObject *module, PyObject *arguments) {
     return result;
 }
 
-static PyMethodDef methods[] = {{"scan", scan, METH_VARARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"scan", scan, METH_VARARGS, nullptr}, {0}};
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scan", .m_size = -1, .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__scan(void) {

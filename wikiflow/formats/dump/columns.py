@@ -134,7 +134,7 @@ def _checksums(sha1s: pl.Series, texts: pl.Series) -> pl.Series:
             sha1 = hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()
         return _base_36(sha1) if sha1 and len(sha1) == 40 else sha1
 
-    return pl.Series(map(checksum, sha1s, texts), dtype=pl.String)
+    return pl.Series(map(checksum, sha1s, texts, strict=True), dtype=pl.String)
 
 
 def _base_36(hexadecimal: str) -> str:

@@ -1,6 +1,7 @@
 """A dump as mwxml's `Page` objects, each of which iterates over its revisions."""
 
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -12,7 +13,6 @@ import polars as pl
 from wikiflow.core.errors import InputError
 from wikiflow.core.extras import require
 from wikiflow.core.source import Chunk, Source
-from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.formats.dump.columns import parse_fragments
 from wikiflow.formats.dump.fragments import Fragment
 from wikiflow.formats.dump.reader import DumpReader

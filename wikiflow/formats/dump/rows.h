@@ -113,8 +113,8 @@ static inline const char *prepare_text(Rows *rows, Column *column, Cell *cell, c
                 : reading == FULL_TEXT || reading == UNHASHED_TEXT ? full_text(fields, &rows->scratch)
                                                                  : fields[spec->field];
     cell->number = NO_NUMBER;
-    uint8_t *room = text.start ? column_begin_text(column, span_size(text)) : NULL;
-    if (!room) return NULL;
+    uint8_t *room = text.start ? column_begin_text(column, span_size(text)) : nullptr;
+    if (!room) return nullptr;
     uint8_t *start = room, *end = reading == XML ? mempcpy(room, text.start, span_size(text)) : decode(room, text);
     if (!end) return "it has an '&' that starts no known reference";
     if (!is_utf8(start, end)) return "its text is not UTF-8";
@@ -124,7 +124,7 @@ static inline const char *prepare_text(Rows *rows, Column *column, Cell *cell, c
         if (start != room) memmove(room, start, (size_t)(end - start));
     }
     if (end > start || reading == MAYBE_EMPTY || reading >= FULL_TEXT) cell->number = end - start;
-    return NULL;
+    return nullptr;
 }
 
 /* Gives what is wrong with the value, if anything is. */
@@ -134,16 +134,16 @@ static inline const char *prepare(Rows *rows, size_t place, const Span *fields, 
     Span text = fields[spec->field];
     switch (spec->reading) {
     case NUMBER:
-    case WHEN: cell->number = known[spec->field]; return NULL;
-    case POSITIVE: cell->number = known[spec->field] > 0 ? known[spec->field] : NO_NUMBER; return NULL;
-    case PRESENT: cell->number = text.start != NULL; return NULL;
-    case HIDDEN: cell->number = is_hidden(text); return NULL;
-    case ORDINAL: cell->number = (int64_t)rows->pages; return NULL;
+    case WHEN: cell->number = known[spec->field]; return nullptr;
+    case POSITIVE: cell->number = known[spec->field] > 0 ? known[spec->field] : NO_NUMBER; return nullptr;
+    case PRESENT: cell->number = text.start != nullptr; return nullptr;
+    case HIDDEN: cell->number = is_hidden(text); return nullptr;
+    case ORDINAL: cell->number = (int64_t)rows->pages; return nullptr;
     case SIZE:
         if (!read_number(attribute(text, "bytes"), &rows->scratch, &cell->number)) return "its size is not a number";
         if (cell->number < 0) cell->number = NO_NUMBER;
-        return NULL;
-    default: return cell->row ? NULL : prepare_text(rows, &rows->table->columns[place], cell, fields, spec);
+        return nullptr;
+    default: return cell->row ? nullptr : prepare_text(rows, &rows->table->columns[place], cell, fields, spec);
     }
 }
 
@@ -166,13 +166,13 @@ static inline const char *read_revision_numbers(const Span *fields, Buffer *scra
     if (!read_number(fields[PARENT_ID], scratch, &known[PARENT_ID])) return "its <parentid> is not a number";
     if (!read_number(fields[USER_ID], scratch, &known[USER_ID])) return "its user's <id> is not a number";
     if (!read_time(fields[TIMESTAMP], scratch, &known[TIMESTAMP])) return "its <timestamp> is missing or impossible";
-    return NULL;
+    return nullptr;
 }
 
 static inline const char *read_page_numbers(const Span *fields, Buffer *scratch, int64_t *known) {
     if (!read_number(fields[PAGE_ID], scratch, &known[PAGE_ID]) || known[PAGE_ID] == NO_NUMBER)
         return "its page's <id> is missing or not a number";
-    return read_number(fields[NAMESPACE], scratch, &known[NAMESPACE]) ? NULL : "its page's <ns> is not a number";
+    return read_number(fields[NAMESPACE], scratch, &known[NAMESPACE]) ? nullptr : "its page's <ns> is not a number";
 }
 
 static inline void add_page(Rows *rows, const Record *page, const Record *revisions, size_t count) {

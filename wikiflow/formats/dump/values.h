@@ -57,11 +57,11 @@ static inline uint8_t *put_line_end(uint8_t *out, Span *text) {
 }
 
 /* Passes over the markup at the start of `text`, apart from what a CDATA section holds. */
-static __attribute__((noinline)) uint8_t *put_markup(uint8_t *out, Span *text) {
+[[gnu::noinline]] static uint8_t *put_markup(uint8_t *out, Span *text) {
     const uint8_t *at = text->start;
     Cursor cursor = {.at = at, .end = text->end};
     if (starts_with(at, text->end, "<!") || starts_with(at, text->end, "<?")) {
-        if (!(text->start = after_special(at, text->end))) return NULL;
+        if (!(text->start = after_special(at, text->end))) return nullptr;
         if (!starts_with(at, text->end, "<![CDATA[")) return out;
         for (Span held = {at + 9, text->start - 3}; held.start < held.end;)
             if (*held.start == '\r') out = put_line_end(out, &held);
@@ -71,14 +71,14 @@ static __attribute__((noinline)) uint8_t *put_markup(uint8_t *out, Span *text) {
     Tag tag;
     long depth = 0;
     do {
-        if (!next_tag(&cursor, &tag)) return NULL;
+        if (!next_tag(&cursor, &tag)) return nullptr;
         depth += tag.closing ? -1 : !tag.empty;
     } while (depth > 0);
     text->start = cursor.at;
     return out;
 }
 
-/* Writes the value, which is never longer than `text`, and gives its end; NULL at a bad reference. */
+/* Writes the value, which is never longer than `text`, and gives its end; nullptr at a bad reference. */
 static inline uint8_t *decode(uint8_t *out, Span text) {
     while (out && text.start != text.end) {
         uint64_t word;
@@ -93,15 +93,15 @@ static inline uint8_t *decode(uint8_t *out, Span text) {
             if (++text.start == text.end) return out;
         }
         uint32_t code;
-        if (c == '&') out = (code = take_reference(&text)) ? put_utf8(out, code) : NULL;
+        if (c == '&') out = (code = take_reference(&text)) ? put_utf8(out, code) : nullptr;
         else out = c == '<' ? put_markup(out, &text) : put_line_end(out, &text);
     }
     return out;
 }
 
-/* The decoded value without the space around it, in `scratch`. A NULL span if it can't be decoded. */
+/* The decoded value without the space around it, in `scratch`. A null span if it can't be decoded. */
 static inline Span decoded_token(Span text, Buffer *scratch) {
-    uint8_t *room = buffer_reserve(scratch, span_size(text) + 1), *end = room ? decode(room, text) : NULL;
+    uint8_t *room = buffer_reserve(scratch, span_size(text) + 1), *end = room ? decode(room, text) : nullptr;
     if (!end) return (Span){0};
     while (room < end && is_space(*room)) room++;
     while (room < end && is_space(end[-1])) end--;

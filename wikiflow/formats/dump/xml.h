@@ -18,7 +18,7 @@ typedef struct {
 
 static inline bool is_space(uint8_t c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
 
-static __attribute__((cold)) bool fail(Cursor *cursor, const uint8_t *at, const char *problem) {
+[[gnu::cold]] static bool fail(Cursor *cursor, const uint8_t *at, const char *problem) {
     if (!cursor->problem) cursor->problem = problem, cursor->problem_at = at;
     return false;
 }
@@ -44,17 +44,17 @@ INLINE const uint8_t *name_end(const uint8_t *at, const uint8_t *end) {
 
 static inline const uint8_t *after(const uint8_t *at, const uint8_t *end, const char *literal) {
     const uint8_t *found = memmem(at, (size_t)(end - at), literal, strlen(literal));
-    return found ? found + strlen(literal) : NULL;
+    return found ? found + strlen(literal) : nullptr;
 }
 
-/* The end of the comment, CDATA section, instruction or declaration at `at`; NULL if it is unfinished. */
+/* The end of the comment, CDATA section, instruction or declaration at `at`; nullptr if it is unfinished. */
 static inline const uint8_t *after_special(const uint8_t *at, const uint8_t *end) {
     if (starts_with(at, end, "<?")) return after(at + 2, end, "?>");
     if (starts_with(at, end, "<!--")) return after(at + 4, end, "-->");
     return starts_with(at, end, "<![CDATA[") ? after(at + 9, end, "]]>") : after(at, end, ">");
 }
 
-static __attribute__((noinline)) bool skip_special(Cursor *cursor, const uint8_t *at) {
+[[gnu::noinline]] static bool skip_special(Cursor *cursor, const uint8_t *at) {
     const uint8_t *next = after_special(at, cursor->end);
     if (!next) return fail(cursor, at, "unfinished");
     if (starts_with(at, next, "<!DOCTYPE")) {
@@ -105,18 +105,18 @@ INLINE bool closes(Cursor *cursor, const Tag *closing, const Tag *opening) {
     return fail(cursor, closing->start, "misnested");
 }
 
-/* Moves past the end of an element that holds only text, and gives where that text ends; otherwise NULL. */
+/* Moves past the end of an element that holds only text, and gives where that text ends; otherwise nullptr. */
 INLINE const uint8_t *skip_plain(Cursor *cursor, const Tag *tag) {
     size_t size = (size_t)(tag->name.end - tag->name.start);
     const uint8_t *at = find_near(cursor->at, cursor->end, '<');
     if (unlikely((size_t)(cursor->end - at) < size + 3 || at[1] != '/' || at[size + 2] != '>' ||
                  !same_bytes(at + 2, tag->name.start, size)))
-        return NULL;
+        return nullptr;
     cursor->at = at + size + 3;
     return at;
 }
 
-/* An attribute's value as written; a NULL span if the tag has none of that name. */
+/* An attribute's value as written; a null span if the tag has none of that name. */
 static inline Span attribute(Span attributes, const char *wanted) {
     const uint8_t *at = attributes.start, *end = attributes.end;
     while (at != end) {

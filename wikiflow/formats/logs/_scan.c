@@ -21,7 +21,7 @@ typedef struct {
     long long began; /* for a W3C log with no date column: its #Date */
     LastStamp last_stamp;
     Line line;
-    Column *outputs[OUTPUTS]; /* NULL where not asked for */
+    Column *outputs[OUTPUTS]; /* nullptr where not asked for */
     bool any_text, needs_timer;
     Table *hits, *rejects;
     size_t outcomes[OUTCOMES], newlines, nul_bytes, fractional;
@@ -96,7 +96,7 @@ static inline Outcome find_client(const Scan *scan, const Line *line, const uint
 /* "GET /a b HTTP/1.1". A request of one word, such as a stray TLS handshake, has neither part. */
 static void split_request(Line *line) {
     Span request = line->roles[REQUEST];
-    const uint8_t *blank = request.start ? find_byte(request.start, request.end, ' ') : NULL, *last = request.end;
+    const uint8_t *blank = request.start ? find_byte(request.start, request.end, ' ') : nullptr, *last = request.end;
     if (blank == request.end) return;
     while (last[-1] != ' ') last--;
     bool has_protocol = last - 1 > blank && request.end - last > 5 && !memcmp(last, "HTTP/", 5);
@@ -249,10 +249,10 @@ static bool set_tables(Scan *scan, PyObject *names, size_t expected_rows) {
 static PyObject *export(Scan *scan) {
     size_t *outcomes = scan->outcomes;
     PyObject *hits = table_export(scan->hits);
-    scan->hits = NULL;
-    if (!hits) return NULL;
+    scan->hits = nullptr;
+    if (!hits) return nullptr;
     PyObject *rejects = table_export(scan->rejects);
-    scan->rejects = NULL;
+    scan->rejects = nullptr;
     return Py_BuildValue("NN(nnnnnnnnn)", hits, rejects, outcomes[HIT], outcomes[BLANK], outcomes[HEADER], outcomes[NOTICE],
                          outcomes[NO_CLIENT], outcomes[BAD_LAYOUT] + outcomes[BAD_CLIENT] + outcomes[BAD_FORWARDED],
                          scan->newlines, scan->nul_bytes, scan->fractional);
@@ -261,10 +261,10 @@ static PyObject *export(Scan *scan) {
 static PyObject *scan(PyObject *module, PyObject *args) {
     Scan scan = {0};
     Py_buffer data;
-    PyObject *fields, *trusted, *names, *result = NULL;
+    PyObject *fields, *trusted, *names, *result = nullptr;
     if (!PyArg_ParseTuple(args, "y*O!pSLO!", &data, &PyTuple_Type, &fields, &scan.json, &trusted, &scan.began,
                           &PyTuple_Type, &names))
-        return NULL;
+        return nullptr;
     scan.trusted = bytes_span(trusted);
     if (!PyBytes_CheckExact(data.obj) && !PyByteArray_CheckExact(data.obj)) {
         PyErr_SetString(PyExc_TypeError, "expected bytes or a bytearray, which end in a hidden NUL");
@@ -281,7 +281,7 @@ static PyObject *scan(PyObject *module, PyObject *args) {
 
 static PyObject *count_newlines(PyObject *module, PyObject *args) {
     Py_buffer data;
-    if (!PyArg_ParseTuple(args, "y*", &data)) return NULL;
+    if (!PyArg_ParseTuple(args, "y*", &data)) return nullptr;
     const uint8_t *at = data.buf, *end = at + data.len;
     size_t total = 0;
     Py_BEGIN_ALLOW_THREADS

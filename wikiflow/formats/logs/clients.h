@@ -26,7 +26,7 @@ static inline uint32_t non_digits(const uint8_t *bytes) {
 }
 
 /* Bytes up to `limit` may be read. Octets are taken without branches, since their lengths are random. */
-static inline __attribute__((always_inline)) bool parse_ipv4(Span text, const uint8_t *limit, Address *address) {
+[[gnu::always_inline]] static inline bool parse_ipv4(Span text, const uint8_t *limit, Address *address) {
     static const uint32_t smallest[] = {256, 0, 10, 100}; /* by length: a leading zero could mean octal */
     size_t size = span_size(text);
     if (size < 7 || size > 15) return false;

@@ -16,7 +16,7 @@ class Prefixes(NamedTuple):
     ipv6: int
 
     @classmethod
-    def parse(cls, text: str) -> "Prefixes":
+    def parse(cls, text: str) -> Prefixes:
         lengths = [length.strip().removeprefix("/") for length in text.split(",")]
         ipv4, ipv6 = (*lengths, "48")[:2]
         if (

@@ -90,7 +90,8 @@ class _Ranges:
             self._owners = np.where(covering, covering - 1, self._owners)
 
     def find(self, addresses: Numbers) -> Numbers:
-        return self._owners[np.searchsorted(self._cuts, addresses, side="right")]
+        owners: Numbers = self._owners[np.searchsorted(self._cuts, addresses, side="right")]
+        return owners
 
 
 def _entries(given: Sequence[str], files: Sequence[Path]) -> Iterator[tuple[str, str, int]]:

@@ -13,7 +13,7 @@ class Network(NamedTuple):
     length: int  # of its prefix, out of 128
 
     @classmethod
-    def parse(cls, text: str) -> "Network":
+    def parse(cls, text: str) -> Network:
         """An address, or a network in CIDR form. Raises ValueError."""
         address, slash, digits = text.strip().partition("/")
         first, offset = address_number(address), 0 if ":" in address else IPV4_OFFSET
@@ -27,7 +27,7 @@ class Network(NamedTuple):
         return network
 
     @classmethod
-    def around(cls, address: int, length: int) -> "Network":
+    def around(cls, address: int, length: int) -> Network:
         return cls(address >> (128 - length) << (128 - length), length)
 
     @property
@@ -50,7 +50,7 @@ def address_number(text: str) -> int:
         if ":" in text:
             return int.from_bytes(socket.inet_pton(socket.AF_INET6, text.strip("[]").partition("%")[0]))
         return IPV4_MAPPED | int.from_bytes(socket.inet_pton(socket.AF_INET, text))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ValueError("expected an address such as 10.0.0.1, or a network such as 10.0.0.0/8") from None
 
 

@@ -32,7 +32,7 @@ class Ranges:
 class Stretch:
     """For a file that is read once, in order. It holds its data until any thread has counted its lines."""
 
-    def __init__(self, data: bytes | bytearray, before: "Stretch | int") -> None:
+    def __init__(self, data: bytes | bytearray, before: Stretch | int) -> None:
         """`before` is the stretch before it, or the number of its first line; 0 if that is unknown."""
         self._newlines: bytes | bytearray | int = data
         self._before = before

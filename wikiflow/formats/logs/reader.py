@@ -36,7 +36,7 @@ class LogReader(Reader):
     file: LogFile
 
     @classmethod
-    def of(cls, content: Content, options: ReadOptions, head: bytes | None = None) -> "LogReader":
+    def of(cls, content: Content, options: ReadOptions, head: bytes | None = None) -> LogReader:
         """Take any content for a log. If it is none, reading it says so."""
         if head is None and not content.seekable:
             head = content.head(SAMPLE_BYTES)

@@ -36,7 +36,7 @@ class Start(NamedTuple):
     line_bytes: int  # the mean
 
     @classmethod
-    def of(cls, name: str, head: bytes, options: ReadOptions) -> "Start":
+    def of(cls, name: str, head: bytes, options: ReadOptions) -> Start:
         refuse_tar(name, head)
         fit, newlines = best_fit(head, options), count_newlines(head)
         if fit and not newlines and b"\r" in head.rstrip():
@@ -152,7 +152,7 @@ class LogSplit:
             yield sections, block.stored_bytes
             del block, data, sections
 
-    def cut(self, split_bytes: int) -> Iterator["LogSplit"]:
+    def cut(self, split_bytes: int) -> Iterator[LogSplit]:
         """For a plain file."""
         start, file = self.start, self.file
         for end, layout in self._cuts(split_bytes):

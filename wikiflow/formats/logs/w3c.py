@@ -30,7 +30,7 @@ _COLUMNS = {
 class W3CLayout(Layout):
     separator: bytes = b" "
 
-    def changes(self, data: bytes | bytearray, file_name: str) -> Iterator[tuple[int, "W3CLayout"]]:
+    def changes(self, data: bytes | bytearray, file_name: str) -> Iterator[tuple[int, W3CLayout]]:
         """Each offset from which another layout is in force."""
         layout, dated = self, self
         for match in _directives(data):
@@ -47,7 +47,7 @@ class W3CLayout(Layout):
     def _has(self, role: Role) -> bool:
         return any(field.role == role for field in self.fields)
 
-    def _with_columns(self, names: list[str], file_name: str) -> "W3CLayout":
+    def _with_columns(self, names: list[str], file_name: str) -> W3CLayout:
         for needed in ("c-ip", "time"):
             if needed not in names:
                 raise InputError(

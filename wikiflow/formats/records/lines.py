@@ -24,7 +24,7 @@ class LineParser:
     def cut(self, data: bytearray) -> int:
         return after_last_line(data)
 
-    def __call__(self, text: Text) -> "LinePairs":
+    def __call__(self, text: Text) -> LinePairs:
         count(RECORDS_READ, text.data.count(b"\n"))
         return (CodePairs if self.as_code else LinePairs)(text, self.path)
 
@@ -76,7 +76,7 @@ class CodePairs(LinePairs):
         for self._line, (_, line) in enumerate(LinePairs(self.text)):  # noqa: B020
             try:
                 key, value = map(ast.literal_eval, line.split("\t", 1))
-            except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
                 why = "expected two Python literals with a tab between them"
                 report_bad(1, (f"{self.locate(index)}: {why}" for index in [self._line]))
             else:

@@ -3,10 +3,10 @@
 import bz2
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from functools import partial
 from typing import Any
 
-from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.formats.sequencefile.writables import INT, Damaged
 
 MAX_BLOCK_BYTES = 256 << 20  # a record, or one of a block's four buffers; as stored, and decompressed

@@ -95,7 +95,7 @@ class _Header:
     sync: bytes
 
     @classmethod
-    def read(cls, stored: _Input, name: str) -> "_Header":
+    def read(cls, stored: _Input, name: str) -> _Header:
         if stored.take(len(MAGIC)) != MAGIC:
             raise Damaged("it is not a SequenceFile")
         classes = [stored.buffer().decode(errors="replace") for _ in range(2)]

@@ -35,7 +35,10 @@ def make_batch(columns: Mapping[str, pl.Series | TimeColumn], where: Callable[[i
             batch[name], invalid = batch[name].set(pl.Series(empty), None), invalid[~empty[invalid]]
         if len(invalid):
             rows = np.setdiff1d(invalid, bad)
-            report_bad(len(rows), (f"{where(row)}: {why_invalid(_text(values, row), style)}" for row in rows))
+            report_bad(
+                len(rows),
+                (f"{where(row)}: {why_invalid(_text(values, row), style)}" for row in map(int, rows)),
+            )
             bad = np.union1d(bad, rows)
     frame = pl.DataFrame(batch)
     return frame.filter(~np.isin(np.arange(frame.height), bad)) if len(bad) else frame

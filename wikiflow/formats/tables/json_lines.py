@@ -34,7 +34,7 @@ def _object(line: bytes) -> dict[str, Any] | None:
     """Python's NaN and Infinity are no JSON, but its json module writes them: they are missing values."""
     try:
         value = json.loads(line.decode("utf-8-sig"), parse_constant=_finite, parse_float=_finite)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None
 

@@ -32,7 +32,7 @@ class Lines:
     lone_returns: bool = False  # its lines end with a carriage return, as on old Macs
 
     @classmethod
-    def of(cls, content: Content, head: bytes, encoding: str | None) -> tuple["Lines", bytes]:
+    def of(cls, content: Content, head: bytes, encoding: str | None) -> tuple[Lines, bytes]:
         """Also gives the head as the lines have it."""
         if encoding:
             head = head.decode(encoding, "replace").encode()
@@ -115,7 +115,7 @@ class Text:
     starts: Sequence[int]  # of each origin's stretch
 
     @classmethod
-    def of(cls, block: Block, origin: Origin) -> "Text":
+    def of(cls, block: Block, origin: Origin) -> Text:
         return cls(block.data, [origin], [0])
 
     def where(self, position: int) -> str:
@@ -140,7 +140,7 @@ class Parser(Protocol):
     def cut(self, data: bytearray) -> int:
         """The length of the whole records at the start of some data."""
 
-    def __call__(self, text: Text) -> "pl.DataFrame": ...
+    def __call__(self, text: Text) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ class Part:
             )
         return whole
 
-    def divided(self, split_bytes: int) -> list["Part"]:
+    def divided(self, split_bytes: int) -> list[Part]:
         if not self.lines.seekable or self.size <= split_bytes:
             return [self]
         starts = [self.start]

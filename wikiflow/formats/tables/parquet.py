@@ -32,7 +32,7 @@ class _File:
     copy: Any = field(default=None, compare=False)  # of a pipe or a compressed file: the footer comes last
 
     @classmethod
-    def of(cls, content: Content) -> "_File":
+    def of(cls, content: Content) -> _File:
         if content.seekable:
             return cls(content)
         with content.open() as stream:

@@ -63,7 +63,7 @@ class TimeStyle:
     pattern: str | None = None
     may_be_empty: bool = False
 
-    def without_zone(self) -> "TimeStyle":
+    def without_zone(self) -> TimeStyle:
         return replace(self, zone=None)
 
 

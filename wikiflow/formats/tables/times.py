@@ -28,7 +28,7 @@ class Times:
     fractions: int  # how many have a fraction of a second
 
     @classmethod
-    def of(cls, microseconds: Integers) -> "Times":
+    def of(cls, microseconds: Integers) -> Times:
         whole = microseconds // SECOND
         whole *= SECOND
         return cls(microseconds, int(np.count_nonzero(microseconds[whole != microseconds] != INVALID)))

@@ -23,7 +23,7 @@ def _bzip2(data: bytearray) -> bytes:
 
 
 def _zstd(data: bytearray) -> bytes:
-    from wikiflow.formats.compression.zstd_library import zstd
+    from compression import zstd
 
     return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
 

@@ -30,7 +30,7 @@ class Window:
     until: datetime | None
 
     @classmethod
-    def of(cls, options: WindowOptions, reading: ReadOptions) -> "Window":
+    def of(cls, options: WindowOptions, reading: ReadOptions) -> Window:
         since = _moment("--since", options.since, reading.timezone)
         until = _moment("--until", options.until, reading.timezone)
         if since and until and since >= until:

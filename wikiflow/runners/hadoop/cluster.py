@@ -78,7 +78,7 @@ class Cluster:
     def _users_archives(self) -> list[str]:
         paths = (name.rpartition("#")[0] if "#" in name else name for name in self.options.archive)
         copies = (self.workspace.reachable(RemoteFile.of(_file(path))).identity for path in paths)
-        return list(map(uri, copies, map(_link_name, self.options.archive)))
+        return list(map(uri, copies, map(_link_name, self.options.archive), strict=True))
 
     def run(
         self,

@@ -26,7 +26,7 @@ class Install:
     streaming_jar: Path
 
     @classmethod
-    def find(cls, given: Path | None, streaming_jar: Path | None) -> "Install":
+    def find(cls, given: Path | None, streaming_jar: Path | None) -> Install:
         command = next(_commands(given), None)
         if not command:
             where = f"in {given}" if given else "in HADOOP_HOME or on the PATH"

@@ -106,7 +106,7 @@ class JavaRunner(HadoopRunner):
         counters = self._run_java(job, step, folder, str(output_class(step)))
         return counters.get("Reduce output records" if job.reducers else "Map output records", 0)
 
-    def _up_to_last_java_job(self, step: RecordStep) -> "_JavaJob | RecordStep":
+    def _up_to_last_java_job(self, step: RecordStep) -> _JavaJob | RecordStep:
         """The Java job that would end the step, or else the Python step that does."""
         _check(step)
         mapper, partitioner, reducer = map(_java, (step.mapper, step.partitioner, step.reducer))

@@ -34,7 +34,7 @@ class Needs:
     _seen: set[str] = field(default_factory=lambda: {"", "__main__", "wikiflow", *sys.stdlib_module_names})
 
     @classmethod
-    def of(cls, imported: Iterable[str], code: Iterable[Path]) -> "Needs":
+    def of(cls, imported: Iterable[str], code: Iterable[Path]) -> Needs:
         needs = cls()
         for name in (
             "hdfs-native",

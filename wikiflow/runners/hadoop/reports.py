@@ -25,7 +25,7 @@ class Counted:
     time_span: tuple[int, int] | None
 
     @classmethod
-    def of(cls, tally: Tally, since: "Counted | None" = None) -> "Counted":
+    def of(cls, tally: Tally, since: Counted | None = None) -> Counted:
         before = Counter(since.counters if since else {})
         gained = {name: number - before[name] for name, number in tally.counters.items()}
         new_bad = tally.first_bad[len(since.first_bad) if since else 0 :]
@@ -51,6 +51,6 @@ class Report:
         return pickle.dumps(self)
 
     @staticmethod
-    def load(data: bytes) -> "Report":
+    def load(data: bytes) -> Report:
         report: Report = pickle.loads(data)
         return report

@@ -13,7 +13,7 @@ import sysconfig
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 from isal import isal_zlib
 
@@ -28,7 +28,7 @@ PYTHON_VERSION = "{}.{}".format(*sys.version_info)
 
 _NEVER_RUN = re.compile(r"/tests/|\.(pyi|pxd|pxi|pyx|h|c|cc|a)$")
 
-Members: TypeAlias = Mapping[str, Path | bytes]
+type Members = Mapping[str, Path | bytes]
 
 
 def write_tar(members: Members, stream: BinaryIO) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from wikiflow.core.records.step import RecordStep
 from wikiflow.core.sink import Sink
@@ -11,9 +10,9 @@ from wikiflow.core.source import Source, Split
 from wikiflow.core.step import Node, Step, inputs_of
 from wikiflow.storage.remote import Location
 
-AnyStep: TypeAlias = Step | RecordStep
+type AnyStep = Step | RecordStep
 # Opens the sink for one task's part, given a folder and a name such as part-00003.
-OpenPart: TypeAlias = Callable[[Location, str], AbstractContextManager[Sink]]
+type OpenPart = Callable[[Location, str], AbstractContextManager[Sink]]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 from wikiflow.core.source import Chunk, Split, gathered
 from wikiflow.core.step import Stored
-from wikiflow.formats.compression.zstd_library import zstd
 from wikiflow.storage.remote import Location
 
 _QUICK_LEVEL = -1

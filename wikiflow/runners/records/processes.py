@@ -105,7 +105,7 @@ class _Lost(Exception):
 def _unless_lost() -> Iterator[None]:
     try:
         yield
-    except (EOFError, ConnectionError, pickle.UnpicklingError):
+    except EOFError, ConnectionError, pickle.UnpicklingError:
         raise _Lost from None
 
 

@@ -13,15 +13,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Self
 from xml.etree import ElementTree
 
 from wikiflow.core.errors import OutputBusyError, UsageError
 from wikiflow.core.extras import require
 from wikiflow.storage.callback_writer import CallbackWriter
 from wikiflow.storage.remote.location import USUAL_MODE, Entry, Location, RangeReader, StorageError
-
-T = TypeVar("T")
 
 CONNECT_SECONDS = 8.0
 DEFAULT_PORT = 8020
@@ -71,7 +69,7 @@ def _full_root(root: str) -> str:
     return root if named else f"{root}:{DEFAULT_PORT}"
 
 
-def _within(seconds: float, call: Callable[[], T]) -> T:
+def _within[T](seconds: float, call: Callable[[], T]) -> T:
     """The client retries a closed port for minutes, and waits on a silent one for ever."""
     outcome: queue.Queue[Any] = queue.Queue()
 

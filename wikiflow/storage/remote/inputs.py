@@ -21,7 +21,7 @@ class RemoteFile(File):
     identity: Location
 
     @classmethod
-    def of(cls, entry: Entry, name: str | None = None) -> "RemoteFile":
+    def of(cls, entry: Entry, name: str | None = None) -> RemoteFile:
         return cls(name or entry.path, entry.size, entry.modified_ns, entry.location.absolute())
 
     def open(self) -> BinaryIO:

@@ -23,7 +23,7 @@ USUAL_MODE = 0o666  # before the umask
 class StorageError(WikiflowError, OSError):
     """Storage failed. Where the cause has a class of its own, such as FileNotFoundError, it is that too."""
 
-    def __reduce__(self) -> tuple[Callable[[int, str], "StorageError"], tuple[int, str]]:
+    def __reduce__(self) -> tuple[Callable[[int, str], StorageError], tuple[int, str]]:
         return _storage_error, (self.errno or errno.EIO, str(self))
 
 
@@ -43,7 +43,7 @@ def _storage_error(code: int, message: str) -> StorageError:
 class Entry:
     """A file or folder as it was when it was listed."""
 
-    location: "Location"
+    location: Location
     is_folder: bool
     size: int
     modified_ns: int
@@ -86,7 +86,7 @@ class Location(ABC):
         """A spelling that is the same for all the names of this place."""
         return self
 
-    def holds(self, other: "Location") -> bool:
+    def holds(self, other: Location) -> bool:
         """Whether `other` is this place or lies within it."""
         return f"{other.absolute()}/".startswith(f"{self.absolute()}".rstrip("/") + "/")
 
@@ -134,7 +134,7 @@ class Location(ABC):
     def find(self) -> Entry | None:
         try:
             return self.stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def read_bytes(self) -> bytes:
