@@ -20,7 +20,12 @@ PACKAGE = HERE.parent / "wikiflow"
 BUILD = HERE.parent / "build" / "fuzz"
 TARGETS = sorted(path.stem for path in (HERE / "targets").glob("[a-z]*.py"))
 CLANG = "clang-22"
-SANITIZE = ["-fsanitize=address,undefined,fuzzer-no-link", "-fno-sanitize-recover=all"]
+# The runtime that comes with atheris lacks the check on function types.
+SANITIZE = [
+    "-fsanitize=address,undefined,fuzzer-no-link",
+    "-fno-sanitize=function",
+    "-fno-sanitize-recover=all",
+]
 LIMITS = ["-max_len=4096", "-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 
 
