@@ -41,6 +41,10 @@ def test_a_second_run_on_one_output_exits_75(place):
     wikiflow("run", "revisions", HISTORY, "-o", f"{place}/out.tsv")
 
 
+def test_a_quiet_run_says_nothing(place):
+    assert wikiflow("run", "revisions", HISTORY, "-q", "-o", f"{place}/out.tsv").stderr == ""
+
+
 def test_a_folder_replaces_a_folder(place):
     run = ("run", ROOT / "examples" / "splitcount.py")
     wikiflow(*run, ROOT / "examples" / "data" / "books", "-o", f"{place}/out")

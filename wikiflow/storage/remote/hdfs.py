@@ -112,6 +112,14 @@ def _reason(error: Exception) -> str:
     return quoted[1].replace('\\"', '"') if quoted else str(error).partition("\n")[0]
 
 
+def _close_once(writer: io.RawIOBase) -> None:
+    """The client's writer never marks itself closed, so its finalizer would retry, and print a failure."""
+    try:
+        writer.close()
+    finally:
+        io.RawIOBase.close(writer)
+
+
 class HdfsLocation(Location):
     @classmethod
     def home(cls) -> Self:
@@ -173,7 +181,7 @@ class HdfsLocation(Location):
 
         def close() -> None:
             with self._explaining():
-                writer.close()
+                _close_once(writer)
 
         return io.BufferedWriter(CallbackWriter(write, close), BUFFER_BYTES)
 
@@ -213,5 +221,7 @@ class HdfsLocation(Location):
             yield
         finally:
             with suppress(OSError, RuntimeError):
-                self.lock_file.remove()
-                lease.close()
+                try:
+                    self.lock_file.remove()
+                finally:
+                    _close_once(lease)
