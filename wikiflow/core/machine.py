@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quotas = [-(-int(quota) // int(period)) for quota, period in _container_limits("cpu.max")]
     return min([cores, *quotas])
 
